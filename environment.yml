@@ -1,0 +1,8 @@
+name: n2d3
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - --editable .[dev]

@@ -1,0 +1,3 @@
+from n2d3_core.cli import main
+
+main()

@@ -1,0 +1,112 @@
+"""BDD100K (Yu et al., 2020): dash-camera frames, sorted by their labelled time of day."""
+
+import codecs
+import contextlib
+import hashlib
+import logging
+from pathlib import Path
+
+import msgspec
+
+from n2d3_core.datasets.layout import Box, Dataset, MissingDataError, NightAndDay, pictures_in
+from n2d3_core.errors import DataError
+from n2d3_core.io import atomic
+from n2d3_core.io.paths import cache_folder
+
+LAYOUT = (
+    "images/100k/{train,val}/*.jpg, and labels/det_20/det_{train,val}.json "
+    "or labels/bdd100k_labels_images_{train,val}.json"
+)
+SOURCE = "'100K Images' and 'Detection 2020 Labels' at https://bdd-data.berkeley.edu"
+
+_MAX_LABEL_BYTES = 4 * 2**30
+_CATEGORIES_OF_2018 = {"person": "pedestrian", "bike": "bicycle", "motor": "motorcycle"}
+_Index = dict[str, tuple[str, list[Box]]]  # File name -> time of day, boxes.
+_log = logging.getLogger(__name__)
+
+
+class _Corners(msgspec.Struct):
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+
+
+class _Label(msgspec.Struct):
+    category: str
+    box2d: _Corners | None = None
+
+
+class _Attributes(msgspec.Struct):
+    timeofday: str | None = None
+
+
+class _Frame(msgspec.Struct):
+    name: str
+    attributes: _Attributes | None = None
+    labels: msgspec.Raw = msgspec.Raw(b"null")  # Most of the file; parsed only where needed.
+
+
+def read(root: Path) -> Dataset:
+    if (root / "bdd100k").is_dir() and not (root / "images").is_dir():
+        root /= "bdd100k"  # The archives unpack into a folder of this name.
+    train, _ = _read_split(root, "train")
+    for side, pictures in (("night", train.night), ("daytime", train.day)):
+        if not pictures:
+            raise MissingDataError(f"no picture in {root / 'images/100k/train'} is labelled {side}")
+    return Dataset(train, *_read_split(root, "val"))
+
+
+def _read_split(root: Path, split: str) -> tuple[NightAndDay, dict[Path, list[Box]]]:
+    pictures = {path.name: path for path in pictures_in(root / "images" / "100k", split)}
+    names = f"det_20/det_{split}.json", f"bdd100k_labels_images_{split}.json"
+    labels = next((file for name in names if (file := root / "labels" / name).is_file()), None)
+    if labels is None:
+        raise MissingDataError(f"{root / 'labels' / names[0]} is not there")
+    index = _cached_index(labels, with_boxes=split == "val")
+    if absent := len(index.keys() - pictures.keys()):
+        _log.warning("%d of the %d pictures in %s are not on disk", absent, len(index), labels)
+    present = [(pictures[name], *index[name]) for name in sorted(index.keys() & pictures.keys())]
+    night, day = (
+        [path for path, time, _ in present if time == side] for side in ("night", "daytime")
+    )
+    return NightAndDay(night, day), {path: boxes for path, _, boxes in present if boxes}
+
+
+def _cached_index(labels: Path, with_boxes: bool) -> _Index:
+    """The training labels take a gigabyte: parse them once, and keep the little that we need."""
+    status = labels.stat()
+    if status.st_size > _MAX_LABEL_BYTES:
+        raise DataError(f"{labels} is over {_MAX_LABEL_BYTES >> 30} GiB; the official file has 1")
+    key = hashlib.sha256(repr((labels.resolve(), status.st_size, status.st_mtime_ns)).encode())
+    cached = cache_folder() / f"bdd100k-{key.hexdigest()[:16]}.json"
+    with contextlib.suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(cached.read_bytes(), type=_Index)
+    index = _parse(labels, with_boxes)
+    with contextlib.suppress(OSError):  # A read-only home folder only costs time.
+        atomic.write_bytes(cached, msgspec.json.encode(index))
+    return index
+
+
+def _parse(labels: Path, with_boxes: bool) -> _Index:
+    index: _Index = {}
+    try:
+        content = labels.read_bytes().removeprefix(codecs.BOM_UTF8)
+        for frame in msgspec.json.decode(content, type=list[_Frame]):
+            time = frame.attributes.timeofday if frame.attributes else None
+            boxes = _parse_boxes(frame.labels) if with_boxes else []
+            index[frame.name] = (time or "undefined").strip().lower(), boxes
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise DataError(f"{labels} is not a whole BDD100K label file in UTF-8: {error}") from error
+    return index
+
+
+def _parse_boxes(raw: msgspec.Raw) -> list[Box]:
+    labels: list[_Label] | None = msgspec.json.decode(raw, type=list[_Label] | None)
+    boxes = []
+    for label in labels or []:
+        if corners := label.box2d:
+            category = label.category.strip().lower()
+            category = _CATEGORIES_OF_2018.get(category, category)
+            boxes.append(Box(category, corners.x1, corners.y1, corners.x2, corners.y2))
+    return boxes

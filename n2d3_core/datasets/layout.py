@@ -1,0 +1,77 @@
+"""What every reader returns, and the checks they share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from n2d3_core.errors import DataError
+from n2d3_core.io.pictures import list_pictures
+
+_Item = TypeVar("_Item")
+
+
+class Box(NamedTuple):
+    category: str
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+
+
+@dataclass(frozen=True)
+class NightAndDay:
+    """Unpaired night and day pictures."""
+
+    night: Sequence[Path]
+    day: Sequence[Path]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`test` shares no picture with `train`, and may be empty. `boxes` belong to `test`."""
+
+    train: NightAndDay
+    test: NightAndDay
+    boxes: Mapping[Path, Sequence[Box]]
+
+
+class MissingDataError(DataError):
+    """A part of the layout is absent. `read_dataset` adds what was expected."""
+
+
+def find_child(folder: Path, name: str) -> Path | None:
+    """`folder / name` in any letter case, as Windows and macOS would find it."""
+    if (folder / name).exists():
+        return folder / name
+    children = sorted(folder.iterdir()) if folder.is_dir() else []
+    return next((child for child in children if child.name.lower() == name.lower()), None)
+
+
+def pictures_in(root: Path, name: str) -> list[Path]:
+    """The pictures below `root / name`. There must be at least one."""
+    folder = find_child(root, name)
+    if folder is None or not folder.is_dir():
+        raise MissingDataError(f"{root / name} is not there")
+    pictures = list_pictures(folder)
+    if not pictures:
+        raise MissingDataError(f"{folder} holds no pictures")
+    return pictures
+
+
+def split(pictures: NightAndDay, held_out: Callable[[Path], bool]) -> Dataset:
+    def part(wanted: bool) -> NightAndDay:
+        sides = pictures.night, pictures.day
+        return NightAndDay(*([path for path in side if held_out(path) == wanted] for side in sides))
+
+    return Dataset(part(False), part(True), {})
+
+
+def last_tenth(items: Sequence[_Item]) -> Sequence[_Item]:
+    return items[len(items) - len(items) // 10 :]
+
+
+def spread(items: Sequence[_Item], count: int) -> list[_Item]:
+    """At most `count` items, evenly spaced."""
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]

@@ -1,0 +1,1 @@
+"""Scores for translated pictures. Each travels with its protocol."""

@@ -1,0 +1,34 @@
+"""Where tensors live, and the precision that is fast there."""
+
+from typing import TypeVar
+
+import torch
+
+from n2d3_core.errors import SettingsError
+
+_Network = TypeVar("_Network", bound=torch.nn.Module)
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    """`auto` is CUDA, then MPS, then the CPU."""
+    available = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    available += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    if name == "auto":
+        return torch.device(available[0])
+    if name not in available and f"{name}:0" not in available:
+        raise SettingsError(
+            f"device {name!r} is not here. Choose from: auto, {', '.join(available)}"
+        )
+    return torch.device(name)
+
+
+def move_to(network: _Network, device: torch.device) -> _Network:
+    """Onto the device, in the channels-last layout that convolutions run fastest in."""
+    return network.to(device).to(memory_format=torch.channels_last)
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Without hardware support, bfloat16 is emulated and slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))

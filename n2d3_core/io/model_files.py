@@ -1,0 +1,49 @@
+"""Tensors in a safetensors file whose metadata says what they are. Loading runs no code."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from n2d3_core.errors import ModelError
+from n2d3_core.io import atomic
+
+FORMAT_VERSION = 1
+
+
+def save_tensors(
+    path: Path, tensors: Mapping[str, Tensor], kind: str, settings: Mapping[str, Any]
+) -> None:
+    metadata = {
+        "format_version": str(FORMAT_VERSION),
+        "kind": kind,
+        "settings": json.dumps(settings),
+    }
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    atomic.write_bytes(path, safetensors.torch.save(plain, metadata))
+
+
+def load_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors, on the CPU, and the settings of a file that must be of this `kind`."""
+    if not path.is_file():
+        raise ModelError(f"{path}: no such model file")
+    try:
+        with safe_open(path, framework="pt") as file:
+            metadata = file.metadata() or {}
+            if not {"format_version", "kind", "settings"} <= metadata.keys():
+                raise ModelError(f"{path}: a safetensors file, but not one that N2D3 wrote")
+            if int(metadata["format_version"]) > FORMAT_VERSION:
+                raise ModelError(
+                    f"{path}: written in format {metadata['format_version']}, and this release "
+                    f"reads up to {FORMAT_VERSION}. Upgrade N2D3."
+                )
+            if metadata["kind"] != kind:
+                raise ModelError(f"{path}: holds a {metadata['kind']}, not a {kind}")
+            names = file.keys()
+            return {name: file.get_tensor(name) for name in names}, json.loads(metadata["settings"])
+    except (SafetensorError, ValueError) as error:
+        raise ModelError(f"{path}: not a safetensors file, or cut short ({error})") from error

@@ -1,0 +1,40 @@
+"""Default folders. In a clone, none depends on the working folder."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+PACKAGE = Path(__file__).resolve().parents[1]
+SHIPPED_MODEL = PACKAGE / "models" / "night_to_day.safetensors"
+BDD100K_NOTICE = PACKAGE / "models" / "BDD100K_NOTICE.txt"
+
+
+def project_folder() -> Path:
+    """The clone that holds this package or, for an installed copy, the working folder."""
+    return PACKAGE.parent if (PACKAGE.parent / "notebooks" / "train.ipynb").exists() else Path.cwd()
+
+
+def default_data_root(dataset: str) -> Path:
+    """`$N2D3_DATA/<dataset>`, else `data/<dataset>`. The samples need no copy in `$N2D3_DATA`."""
+    local = project_folder() / "data" / dataset
+    chosen = _from_environment("N2D3_DATA", local.parent) / dataset
+    return local if dataset == "samples" and not chosen.exists() else chosen
+
+
+def runs_folder() -> Path:
+    return _from_environment("N2D3_RUNS", project_folder() / "runs")
+
+
+def cache_folder() -> Path:
+    return _from_environment("N2D3_CACHE", user_cache_path("n2d3"))
+
+
+def shortened(path: str | Path) -> Path:
+    """`path` for display: from the project folder, if it lies there."""
+    path = Path(path)
+    return path.relative_to(project_folder()) if path.is_relative_to(project_folder()) else path
+
+
+def _from_environment(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser()

@@ -1,0 +1,1 @@
+"""How light becomes a picture, and what can be read back from it."""

@@ -1,0 +1,114 @@
+"""Figures, in one seaborn theme that the colour-blind can read. None touches pyplot's state."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import matplotlib
+import numpy as np
+import seaborn as sns
+from cycler import cycler
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from torch import Tensor
+
+from n2d3_core.io.tensors import Picture, to_array, unpack
+from n2d3_core.physics.regions import REGION_COLOURS, Region
+
+_WIDTH = 10.0
+_THEME = {
+    **sns.axes_style("whitegrid"),
+    **sns.plotting_context("notebook", font_scale=0.9),
+    "axes.prop_cycle": cycler(color=sns.color_palette("colorblind")),
+    "figure.constrained_layout.use": True,
+    "text.parse_math": False,  # A dollar sign in a file name stays text.
+}
+_themed = matplotlib.rc_context(_THEME)
+
+
+@_themed
+def picture_grid(rows: Mapping[str, Sequence[Picture]], titles: Sequence[str] = ()) -> Figure:
+    """A labelled row for each entry, and a title over each column."""
+    arrays = [[to_array(unpack(picture)[0])[0] for picture in row] for row in rows.values()]
+    aspects = [array.shape[1] / array.shape[0] for array in arrays[0]]
+    row_height = min(3.5, (_WIDTH - 0.6) / sum(aspects))
+    figure = Figure(
+        (row_height * sum(aspects) + 0.6, (row_height + 0.1) * len(rows) + 0.3 * bool(titles))
+    )
+    grid = figure.subplots(len(rows), len(aspects), squeeze=False, width_ratios=aspects)
+    for label, row, axes in zip(rows, arrays, grid, strict=True):
+        axes[0].set_ylabel(label)
+        for axis, array in zip(axes, row, strict=True):
+            axis.imshow(array)
+            axis.set(xticks=[], yticks=[], frame_on=False)
+    for axis, title in zip(grid[0], titles, strict=False):
+        axis.set_title(title)
+    return figure
+
+
+@_themed
+def with_region_legend(figure: Figure) -> Figure:
+    """Add the key to the four regions' colours."""
+    names = [region.name.lower().replace("_", " ") for region in Region]
+    keys = [
+        Patch(color=tuple(np.divide(c, 255)), label=n)
+        for c, n in zip(REGION_COLOURS, names, strict=True)
+    ]
+    figure.set_figheight(figure.get_figheight() + 0.4)
+    figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
+    return figure
+
+
+def heat(values: Tensor, top: float) -> Tensor:
+    """A map (H, W) as a picture (3, H, W), from black at 0 to pale yellow at `top`."""
+    colours = matplotlib.colormaps["magma"]((values / top).clamp(0, 1).numpy())
+    return values.new_tensor(colours[..., :3]).permute(2, 0, 1)
+
+
+@_themed
+def curves(x: Tensor, lines: Mapping[str, Tensor], xlabel: str, ylabel: str) -> Figure:
+    figure = Figure((_WIDTH * 0.7, 3))
+    axis = figure.subplots()
+    for label, y in lines.items():
+        sns.lineplot(x=x.numpy(), y=y.numpy(), label=label, ax=axis)
+    axis.set(xlabel=xlabel, ylabel=ylabel)
+    return figure
+
+
+@_themed
+def histogram(values: Tensor, cuts: Sequence[float], xlabel: str) -> Figure:
+    """Counts of values in [0, 1] on a log scale, with a line at each cut."""
+    figure = Figure((_WIDTH * 0.7, 2.6))
+    axis = figure.subplots()
+    sns.histplot(x=values.flatten().numpy(), bins=64, binrange=(0, 1), ax=axis)
+    for cut in cuts:
+        axis.axvline(cut, color="black", linestyle="--")
+    axis.set(xlabel=xlabel, ylabel="pixels", yscale="log")
+    return figure
+
+
+@_themed
+def weight_matrices(matrices: Mapping[str, Tensor]) -> Figure:
+    """Weights of anchors (rows) against keys (columns), on one colour scale."""
+    figure = Figure((_WIDTH, _WIDTH / len(matrices) + 0.1))
+    axes = figure.subplots(1, len(matrices), squeeze=False)[0]
+    top = max(float(matrix.max()) for matrix in matrices.values())
+    for axis, (title, matrix) in zip(axes, matrices.items(), strict=True):
+        drawn = axis.imshow(matrix.numpy(), cmap="magma", vmin=0, vmax=top)
+        axis.set(title=title, xlabel="key", ylabel="anchor", xticks=[], yticks=[])
+    figure.colorbar(drawn, ax=axes, label="weight", shrink=0.7)
+    return figure
+
+
+@_themed
+def loss_curves(log: Sequence[Mapping[str, float]]) -> Figure:
+    """One panel for each loss in the lines of a `log.jsonl`."""
+    names = [name for name in log[0] if name not in ("step", "seconds", "seconds_left")]
+    figure = Figure((_WIDTH, 2.4))
+    stride = math.ceil(len(log) / 200)  # Long runs are averaged down to 200 points.
+    groups = [log[start : start + stride] for start in range(0, len(log), stride)]
+    for axis, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+        means = [np.mean([line[name] for line in group]) for group in groups]
+        axis.plot([group[-1]["step"] for group in groups], means, marker="." * (len(log) < 5))
+        axis.set(title=name, xlabel="step")
+    figure.axes[0].set_ylabel("loss")
+    return figure

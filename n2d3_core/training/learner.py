@@ -1,0 +1,20 @@
+"""What the loop asks of a method."""
+
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+
+
+class Learner(Protocol):
+    """All of a learner's state is in `networks` and `optimisers`, and all its chance in `rng`."""
+
+    device: torch.device
+    networks: nn.ModuleDict
+    optimisers: dict[str, torch.optim.Optimizer]
+
+    def step(
+        self, batch: tuple[Tensor, ...], index: int, rng: torch.Generator
+    ) -> dict[str, Tensor]:
+        """Learn from one batch, and return each loss term as a scalar."""
+        ...

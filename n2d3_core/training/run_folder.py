@@ -1,0 +1,110 @@
+"""The folder that holds one run, and the rules that keep two runs out of it."""
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from n2d3_core.errors import SettingsError, TrainingError
+from n2d3_core.io import atomic
+from n2d3_core.io.model_files import FORMAT_VERSION
+from n2d3_core.io.paths import runs_folder
+
+# A killed papermill leaves its kernel alive for a moment, and the lock with it.
+_LOCK_PATIENCE_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def named_after(cls, label: str, settings: Mapping[str, Any]) -> "RunFolder":
+        digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+        return cls(runs_folder() / f"{label}-{digest[:8]}")
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.json"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "log.jsonl"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.json"
+
+    @property
+    def model(self) -> Path:
+        return self.path / "model.safetensors"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.safetensors"
+
+    @property
+    def loss_curves(self) -> Path:
+        return self.path / "losses.png"
+
+    def sheet(self, step: int) -> Path:
+        return self.path / "sheets" / f"step-{step:07d}.jpg"
+
+    def newest_sheet(self) -> Path | None:
+        return max(self.path.glob("sheets/step-*.jpg"), default=None)
+
+    def read_log(self) -> list[dict[str, float]]:
+        return [json.loads(line) for line in self.log.read_text(encoding="utf-8").splitlines()]
+
+    @contextlib.contextmanager
+    def claim(self, settings: Mapping[str, Any]) -> Iterator[None]:
+        """Hold the folder for a run with these settings. The system frees it if the run dies."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock", timeout=_LOCK_PATIENCE_SECONDS)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise TrainingError(
+                f"Another run is using {self.path}. Wait for it, or choose another run_dir."
+            ) from None
+        try:
+            if self.config.exists():
+                self._refuse_other_settings(settings)
+            elif any(
+                file.exists() for file in (self.model, self.checkpoint, self.log, self.metrics)
+            ):
+                raise TrainingError(
+                    f"{self.path} holds results but no config.json. Choose another run_dir."
+                )
+            else:
+                atomic.write_json(self.config, {"format_version": FORMAT_VERSION, **settings})
+            atomic.remove_partial_files(self.path)
+            yield
+        finally:
+            lock.release()
+
+    def _refuse_other_settings(self, settings: Mapping[str, Any]) -> None:
+        try:
+            stored = json.loads(self.config.read_bytes())
+            newer = stored["format_version"] > FORMAT_VERSION
+        except (ValueError, KeyError, TypeError):
+            raise TrainingError(
+                f"{self.config} is not the config of an N2D3 run. Choose another run_dir."
+            ) from None
+        if newer:
+            raise TrainingError(f"{self.path} was written by a newer release. Upgrade N2D3.")
+        differences = [
+            f"\n  {name}: {stored.get(name)!r} there, {value!r} now"
+            for name, value in settings.items()
+            if stored.get(name) != value
+        ]
+        if differences:
+            raise SettingsError(
+                f"{self.path} holds a run with other settings:{''.join(differences)}\n"
+                "Give the same settings to resume it, or choose another run_dir."
+            )

@@ -1,0 +1,42 @@
+"""Our losses beside Eq. 17. They give a short run what a long one has to find by itself."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from n2d3_core.physics.night_twins import surroundings
+from n2d3_core.physics.regions import illuminance
+
+
+def twin_loss(restored: Tensor, day: Tensor) -> Tensor:
+    """L1 on edges at three scales, and less on values: a twin tells little of the day's light."""
+    error = restored - day
+    loss = 0.5 * error.abs().mean()
+    for _ in range(3):
+        loss = loss + error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
+        error = F.avg_pool2d(error, 2)
+    return loss
+
+
+def sky_loss(logits: Tensor, sky: Tensor) -> Tensor:
+    """Cross-entropy against the sky that was put out in a twin."""
+    return F.binary_cross_entropy_with_logits(
+        logits, F.adaptive_avg_pool2d(sky, (logits.shape[2], logits.shape[3]))
+    )
+
+
+def signal_loss(result: Tensor, night: Tensor) -> Tensor:
+    """L1 between result and night around small, coloured lamps.
+
+    A discriminator likes lamps gone, but a traffic light or a brake light must keep its colour.
+    """
+    brightest = illuminance(night)[:, None]
+    coloured = brightest - night.amin(1, keepdim=True) > 0.5 * brightest
+    stands_out = brightest - surroundings(brightest) > 0.25
+    near = F.max_pool2d((coloured & stands_out).float(), 5, 1, 2)
+    return (near * (result - night).abs().mean(1, keepdim=True)).mean() / (near.mean() + 0.002)
+
+
+def tone_loss(result: Tensor, day: Tensor) -> Tensor:
+    """L1 between mean colours. Features that were made to ignore brightness would leave a dusk."""
+    return torch.abs(result.mean((0, 2, 3)) - day.mean((0, 2, 3))).mean()

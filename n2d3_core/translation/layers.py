@@ -1,0 +1,37 @@
+"""Parts that the generators and discriminators share."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+def resize(maps: Tensor, size: tuple[int, ...]) -> Tensor:
+    """Bilinear resizing that averages where it shrinks."""
+    if maps.shape[2:] == size:
+        return maps
+    shrinking = size[0] < maps.shape[2] or size[1] < maps.shape[3]
+    return F.interpolate(maps, size, mode="bilinear", antialias=shrinking)
+
+
+class BlurDownsample(nn.Module):
+    """Halve the size behind a [1, 2, 1] filter, which keeps fine patterns from aliasing."""
+
+    kernel: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        taps = torch.tensor([1.0, 2.0, 1.0]) / 4
+        self.register_buffer("kernel", taps.outer(taps).repeat(channels, 1, 1, 1))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        padded = F.pad(maps, (1, 1, 1, 1), mode="reflect")
+        return F.conv2d(padded, self.kernel, stride=2, groups=len(self.kernel))
+
+
+def initialise_like_cut(network: nn.Module) -> None:
+    """Xavier weights with gain 0.02, and zero biases."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            nn.init.xavier_normal_(layer.weight, gain=0.02)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)

@@ -1,0 +1,142 @@
+"""Our generator: a small U-Net reads a thumbnail, and says how to relight the picture's own pixels.
+
+It has little means to paint. Colour comes from coarse maps, and detail finer than the
+thumbnail can only be the picture's own, so objects stay where they were at any size.
+"""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from n2d3_core.translation.generator import Decoded, Generator
+from n2d3_core.translation.layers import resize
+
+_SIZE_MULTIPLE = 32
+_COARSE_LEVEL = 2
+_SKY_AT_START = (0.65, 0.76, 0.88)
+
+
+class _Lighting(NamedTuple):
+    """At the thumbnail's size: the result, the gains for finer detail, and the sky's logits.
+
+    `strength` is one number for each picture: near 0 for one that is day already.
+    """
+
+    lit: Tensor
+    shade_gain: Tensor
+    tint_gain: Tensor
+    sky: Tensor
+    strength: Tensor
+
+
+class _ChannelNorm(nn.Module):
+    """Normalises each position alone, so that no result depends on the crop or the batch."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return F.layer_norm(maps.permute(0, 2, 3, 1), maps.shape[1:2]).permute(0, 3, 1, 2)
+
+
+def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
+    layer = nn.Conv2d(inputs, outputs, size, stride, padding=size // 2)
+    nn.init.kaiming_normal_(layer.weight, a=0.2)
+    return nn.Sequential(layer, nn.LeakyReLU(0.2, inplace=True))
+
+
+def _halving(inputs: int, outputs: int, normalised: bool) -> nn.Sequential:
+    stage = nn.Sequential(_convolution(inputs, outputs, stride=2), _convolution(outputs, outputs))
+    return stage.append(_ChannelNorm()) if normalised else stage
+
+
+def _silent_head(inputs: int) -> nn.Conv2d:
+    head = nn.Conv2d(inputs, 16, 1, bias=False)  # 16 outputs run faster than the few in use.
+    nn.init.zeros_(head.weight)
+    return head
+
+
+def _lift(pictures: Tensor) -> Tensor:
+    return (pictures + 0.01).pow_(0.45)
+
+
+class RelightingGenerator(Generator):
+    """`area` is the number of pixels in a training crop; every picture is read at that area."""
+
+    def __init__(self, width: int, area: int) -> None:
+        super().__init__()
+        self.area = area
+        self.widths = widths = (width, 2 * width, 4 * width, 6 * width, 8 * width)
+        self.contrasted_channels = widths[1:4]
+        self.down = nn.ModuleList([_convolution(3, width)])
+        self.down.extend(
+            _halving(*pair, level > 0) for level, pair in enumerate(pairwise(widths[:4]))
+        )
+        self.bottom = _halving(widths[3], widths[4], normalised=True)
+        self.scene = nn.Sequential(
+            _convolution(widths[4], widths[4], 1), nn.Conv2d(widths[4], sum(widths[1:]), 1)
+        )
+        self.narrow = nn.ModuleList(
+            nn.Sequential(_ChannelNorm(), nn.Conv2d(coarse, fine, 1))
+            for fine, coarse in pairwise(widths)
+        )
+        self.up = nn.ModuleList([_convolution(width, width)])
+        self.up.extend(nn.Sequential(_convolution(w, w), _convolution(w, w)) for w in widths[1:4])
+        self.coarse_head = _silent_head(widths[_COARSE_LEVEL])
+        self.fine_head = _silent_head(width)
+
+    def encode(self, crops: Tensor) -> list[Tensor]:
+        # On a log scale, structure in the shadows is as plain as in the light.
+        features = [0.7 * (F.avg_pool2d(crops, 2).clamp(min=0) + 0.01).log() + 1.4]
+        for stage in self.down:
+            features.append(stage(features[-1]))
+        return features[1:]
+
+    def decode(self, crops: Tensor, features: list[Tensor]) -> Decoded:
+        return self._relight(crops, crops, features)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        scale = math.sqrt(self.area / pictures.shape[2:].numel()) / _SIZE_MULTIPLE
+        size = tuple(max(1, round(side * scale)) * _SIZE_MULTIPLE for side in pictures.shape[2:])
+        working = resize(pictures, size)
+        return self._relight(pictures, working, self.encode(working)).pictures.clamp_(0, 1)
+
+    def _relight(self, pictures: Tensor, working: Tensor, features: list[Tensor]) -> Decoded:
+        thumbnail = _lift(F.avg_pool2d(working, 2))
+        light = self._lighting(thumbnail, features)
+        size = pictures.shape[2:]
+        detail = _lift(pictures) - resize(thumbnail, size)
+        # Detail in brightness and in colour have their own gains: at night the latter is noise.
+        shade = detail.mean(1, keepdim=True)
+        result = torch.addcmul(resize(light.lit, size), resize(light.tint_gain, size), detail)
+        result.addcmul_(resize(light.shade_gain - light.tint_gain, size), shade)
+        return Decoded(pictures.lerp(result, light.strength), light.sky)
+
+    def _lighting(self, thumbnail: Tensor, features: list[Tensor]) -> _Lighting:
+        coarse, fine = self._heads(features)
+        gain, offset, colour, sky = resize(coarse[:, :10], fine.shape[2:]).split((3, 3, 3, 1), 1)
+        fine_gain, fine_offset, fine_sky, shade, tint = fine[:, :7].split((1, 3, 1, 1, 1), 1)
+
+        gain = torch.exp(2 * torch.tanh((gain + 0.5 * fine_gain + 0.3) / 2))
+        ground = gain * thumbnail + 0.25 * offset + 0.1 * fine_offset
+        sky = 4 * (sky + fine_sky) - 3
+        colour = 0.25 * colour + colour.new_tensor(_SKY_AT_START).view(3, 1, 1)
+        cover = sky.sigmoid()
+        ceiling = 2 * gain.mean(1, keepdim=True) * (1 - cover)
+        shade, tint = ceiling * shade.sigmoid(), ceiling * (tint - 1).sigmoid()
+        strength = torch.sigmoid(4 * coarse[:, 10:11].mean((2, 3), keepdim=True) + 3)
+        return _Lighting(ground.lerp(colour, cover), shade, tint, sky, strength)
+
+    def _heads(self, features: list[Tensor]) -> tuple[Tensor, Tensor]:
+        maps = self.bottom(features[-1])
+        # The whole scene tells each level whether this is night, and how dark a night.
+        scene = self.scene(maps.mean((2, 3), keepdim=True)).split(self.widths[1:], 1)
+        for level in reversed(range(len(self.up))):
+            maps = F.interpolate(
+                self.narrow[level](maps + scene[level]), scale_factor=2, mode="bilinear"
+            )
+            maps = self.up[level](features[level] + maps)
+            if level == _COARSE_LEVEL:
+                coarse = self.coarse_head(maps)
+        return coarse.float(), self.fine_head(maps).float()

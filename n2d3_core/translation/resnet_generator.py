@@ -1,0 +1,84 @@
+"""The paper's generator: `resnet_9blocks`, laid out as in CUT (Park et al., 2020)."""
+
+import math
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from n2d3_core.translation.generator import Decoded, Generator
+from n2d3_core.translation.layers import BlurDownsample, initialise_like_cut, resize
+
+# Activations take about 2 kB a pixel, so larger pictures are translated at this area.
+_MAX_PIXELS = 1920 * 1080
+
+
+def _normalised(convolution: nn.Conv2d) -> nn.Sequential:
+    return nn.Sequential(convolution, nn.InstanceNorm2d(convolution.out_channels), nn.ReLU())
+
+
+class ResidualBlock(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            _normalised(nn.Conv2d(channels, channels, 3, padding=1, padding_mode="reflect")),
+            nn.Conv2d(channels, channels, 3, padding=1, padding_mode="reflect"),
+            nn.InstanceNorm2d(channels),
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps + self.body(maps)
+
+
+class ResnetGenerator(Generator):
+    """11,378,179 parameters at the paper's width of 64."""
+
+    def __init__(self, width: int = 64) -> None:
+        super().__init__()
+        self.contrasted_channels = (3, 2 * width, 4 * width, 4 * width, 4 * width)
+        # One stage for each contrastive layer after the pixels themselves (Appendix D).
+        self.stages = nn.ModuleList(
+            [
+                nn.Sequential(
+                    _normalised(nn.Conv2d(3, width, 7, padding=3, padding_mode="reflect")),
+                    nn.Conv2d(width, 2 * width, 3, padding=1),
+                ),
+                nn.Sequential(
+                    *self._halve(2 * width), nn.Conv2d(2 * width, 4 * width, 3, padding=1)
+                ),
+                nn.Sequential(*self._halve(4 * width), ResidualBlock(4 * width)),
+                nn.Sequential(*(ResidualBlock(4 * width) for _ in range(4))),
+            ]
+        )
+        self.decoder = nn.Sequential(
+            *(ResidualBlock(4 * width) for _ in range(4)),
+            # Doubling bilinearly is the same as CUT's [1, 3, 3, 1] filter with replicate padding.
+            nn.Upsample(scale_factor=2, mode="bilinear"),
+            _normalised(nn.Conv2d(4 * width, 2 * width, 3, padding=1)),
+            nn.Upsample(scale_factor=2, mode="bilinear"),
+            _normalised(nn.Conv2d(2 * width, width, 3, padding=1)),
+            nn.Conv2d(width, 3, 7, padding=3, padding_mode="reflect"),
+        )
+        initialise_like_cut(self)
+
+    @staticmethod
+    def _halve(channels: int) -> list[nn.Module]:
+        return [nn.InstanceNorm2d(channels), nn.ReLU(), BlurDownsample(channels)]
+
+    def encode(self, crops: Tensor) -> list[Tensor]:
+        features = [2 * crops - 1]
+        for stage in self.stages:
+            features.append(stage(features[-1]))
+        return features
+
+    def decode(self, crops: Tensor, features: list[Tensor]) -> Decoded:
+        return Decoded((self.decoder(features[-1]).float().tanh() + 1) / 2)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        size = pictures.shape[2:]
+        scale = min(1, math.sqrt(_MAX_PIXELS / size.numel()))
+        height, width = (math.ceil(side * scale) for side in size)
+        # Two halvings need multiples of 4, and reflection needs two cells at the bottom.
+        padding = (0, max(-width % 4, 8 - width), 0, max(-height % 4, 8 - height))
+        padded = F.pad(resize(pictures, (height, width)), padding, mode="replicate")
+        result = self.decode(padded, self.encode(padded)).pictures
+        return resize(result[..., :height, :width], size).clamp(0, 1)

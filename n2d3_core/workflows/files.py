@@ -1,0 +1,92 @@
+"""Translate or disentangle files and folders, going on past pictures that cannot be read."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from n2d3_core.errors import PictureError
+from n2d3_core.io.devices import pick_device
+from n2d3_core.io.jobs import Job, plan_jobs
+from n2d3_core.io.pictures import read_picture, write_picture
+from n2d3_core.io.tensors import to_array, to_tensor
+from n2d3_core.io.threads import map_ahead
+from n2d3_core.physics.regions import colour_regions, disentangle_regions
+from n2d3_core.workflows.inference import ModelPath, open_translator
+from n2d3_core.workflows.observer import Observer
+
+AnyPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    """The pictures that were done, and a message for each that was not."""
+
+    done: list[Job]
+    failures: list[str]
+
+    def raise_failures(self) -> None:
+        if self.failures:
+            total = len(self.done) + len(self.failures)
+            heading = f"{len(self.failures)} of {total} pictures failed:"
+            raise PictureError("\n  ".join([heading, *self.failures]))
+
+
+def translate_files(
+    inputs: AnyPath | Sequence[AnyPath],
+    output: AnyPath,
+    model: ModelPath = None,
+    device: str = "auto",
+    observer: Observer | None = None,
+) -> Report:
+    """Write a day picture for each night picture, under the same name and at the same size."""
+    target = pick_device(device)
+    return _process(open_translator(model, target), inputs, output, target, observer)
+
+
+def disentangle_files(
+    inputs: AnyPath | Sequence[AnyPath],
+    output: AnyPath,
+    device: str = "auto",
+    observer: Observer | None = None,
+) -> Report:
+    """Write each picture's regions, in `REGION_COLOURS`."""
+
+    def paint(pictures: Tensor) -> Tensor:
+        return colour_regions(disentangle_regions(pictures))
+
+    return _process(paint, inputs, output, pick_device(device), observer)
+
+
+def _process(
+    method: Callable[[Tensor], Tensor],
+    inputs: AnyPath | Sequence[AnyPath],
+    output: AnyPath,
+    device: torch.device,
+    observer: Observer | None,
+) -> Report:
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    jobs = plan_jobs([Path(path).expanduser() for path in paths], Path(output).expanduser())
+
+    @torch.inference_mode()
+    def attempt(job: Job) -> str | None:
+        try:
+            picture = read_picture(job.source)
+            result = method(to_tensor(picture).to(device))
+            write_picture(job.target, to_array(result, picture.dtype)[0])
+        except PictureError as error:
+            return str(error)
+        return None
+
+    report = Report([], [])
+    tracked: Iterable[Job] = (observer or Observer()).track(jobs, "pictures")
+    # Two pictures at a time, so that one's decoding and encoding overlap the other's arithmetic.
+    for job, failure in zip(tracked, map_ahead(attempt, jobs, threads=2), strict=True):
+        if failure:
+            report.failures.append(failure)
+        else:
+            report.done.append(job)
+    return report

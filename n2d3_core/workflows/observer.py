@@ -1,0 +1,20 @@
+"""How a long job reports, without printing anything itself."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from n2d3_core.training.loop import Status
+from n2d3_core.training.run_folder import RunFolder
+
+Item = TypeVar("Item")
+
+
+class Observer:
+    """Shows nothing. `n2d3_core.progress` has one that does."""
+
+    def track(self, items: Sequence[Item], label: str) -> Iterable[Item]:
+        """Yield `items`, as they are worked through."""
+        return items
+
+    def after_step(self, run: RunFolder, status: Status) -> None:
+        """At a milestone, the run's model and sample sheet are already up to date."""

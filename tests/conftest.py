@@ -1,0 +1,58 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+SAMPLES = Path(__file__).parents[1] / "data" / "samples"
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def rng():
+    return torch.Generator().manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def night():
+    """A real night photo, small and of odd size."""
+    return Image.open(SAMPLES / "night" / "yokohama_posz.jpg").resize((161, 97))
+
+
+@pytest.fixture
+def write_pictures():
+    def write(folder, names, brightness=255):
+        for index, name in enumerate(names):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            noise = np.random.default_rng([index, brightness]).integers(brightness, size=(9, 12, 3))
+            Image.fromarray(noise.astype(np.uint8)).resize((96, 72)).save(folder / name)
+        return [folder / name for name in names]
+
+    return write
+
+
+@pytest.fixture
+def tiny(tmp_path, write_pictures):
+    """Settings for a run of a second or two, with every loss on and nothing to download."""
+    write_pictures(tmp_path / "data" / "night", ["a.png", "b.png", "c.png"], brightness=60)
+    write_pictures(tmp_path / "data" / "day", ["a.png", "b.png"])
+    return {
+        "dataset": "folder",
+        "data_root": str(tmp_path / "data"),
+        "run_dir": str(tmp_path / "run"),
+        "device": "cpu",
+        "preset": "fast",
+        "critic": "patchgan",
+        "width": 4,
+        "critic_width": 4,
+        "crop_height": 64,
+        "crop_width": 64,
+        "patches": 16,
+        "identity_weight": 0.1,
+        "steps": 12,
+    }

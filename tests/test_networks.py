@@ -1,0 +1,84 @@
+import pytest
+import torch
+from torch.nn import functional as F
+
+from n2d3_core.errors import ModelError
+from n2d3_core.io.devices import pick_device
+from n2d3_core.io.pretrained import Pretrained
+from n2d3_core.translation.discriminators import PatchGAN
+from n2d3_core.translation.gan import TranslationGAN
+from n2d3_core.translation.layers import BlurDownsample
+from n2d3_core.translation.recipe import PRESETS, Recipe
+from n2d3_core.translation.relighting_generator import RelightingGenerator
+from n2d3_core.translation.resnet_generator import ResnetGenerator
+
+
+def size_of(network):
+    return sum(weight.numel() for weight in network.parameters())
+
+
+def test_the_papers_networks_have_cuts_size_and_layers():
+    generator = ResnetGenerator()
+    assert (size_of(generator), size_of(PatchGAN())) == (11_378_179, 2_764_737)
+    layers = [tuple(layer.shape[1:]) for layer in generator.encode(torch.rand(1, 3, 32, 32))]
+    assert layers == [(3, 32, 32), (128, 32, 32), (256, 16, 16), (256, 8, 8), (256, 8, 8)]
+    assert PatchGAN(2)([torch.rand(1, 3, 256, 256)])[0].shape == (1, 1, 30, 30)
+
+
+def test_blur_downsampling_by_hand():
+    row = torch.tensor([0.0, 4, 8, 0]).expand(1, 1, 2, 4)
+    assert BlurDownsample(1)(row).flatten().tolist() == [2, 5]
+
+
+def test_bilinear_doubling_is_the_1331_filter():
+    maps, taps = torch.rand(1, 1, 5, 7), torch.tensor([1.0, 3, 3, 1]) / 4
+    padded = F.pad(maps, (1, 1, 1, 1), mode="replicate")
+    filtered = F.conv_transpose2d(padded, taps.outer(taps)[None, None], stride=2, padding=3)
+    torch.testing.assert_close(ResnetGenerator(2).decoder[4](maps), filtered)
+
+
+@pytest.fixture(params=["resnet9", "relighting"])
+def generator(request):
+    network = ResnetGenerator(4) if request.param == "resnet9" else RelightingGenerator(4, 64 * 96)
+    for weight in network.parameters():
+        torch.nn.init.normal_(weight, std=0.1)
+    return network.requires_grad_(False)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (8, 8), (17, 2000), (259, 641), (301, 3)])
+def test_any_size_in_the_same_size_out(generator, size):
+    pictures = torch.stack([torch.rand(3, *size), torch.zeros(3, *size), torch.ones(3, *size)])
+    result = generator(pictures)
+    assert result.shape == pictures.shape
+    assert 0 <= result.min() <= result.max() <= 1
+
+
+def test_inference_is_the_function_that_was_trained(generator):
+    crops = torch.rand(2, 3, 64, 96)
+    trained = generator.decode(crops, generator.encode(crops)).pictures.clamp(0, 1)
+    torch.testing.assert_close(generator(crops), trained)
+    torch.testing.assert_close(generator(crops[:1]), trained[:1], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_step_trains_every_network_on_the_best_device(preset):
+    recipe = Recipe(
+        **PRESETS[preset]
+        | {"width": 4, "critic_width": 4, "crop_height": 64, "crop_width": 64, "weight_decay": 0}
+    )
+    device = pick_device()
+    gan, rng = TranslationGAN(recipe, device, bfloat16=False), torch.Generator(device)
+    before = {name: weight.clone() for name, weight in gan.networks.named_parameters()}
+    for index in range(3):
+        gan.step(tuple(torch.rand(2, 1, 3, 64, 64)), index, rng)
+    still = [
+        name
+        for name, weight in gan.networks.named_parameters()
+        if torch.equal(weight, before[name])
+    ]
+    assert [name for name in still if "bias" not in name] == []
+
+
+def test_a_network_that_cannot_be_had_is_named():
+    with pytest.raises(ModelError, match=r"(?s)no_such_network.*offline"):
+        Pretrained("no_such_network")

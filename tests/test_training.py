@@ -1,0 +1,268 @@
+import json
+import subprocess
+import sys
+import time
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from n2d3_core.errors import SettingsError, TrainingError
+from n2d3_core.io.model_files import load_tensors
+from n2d3_core.training import loop, run_folder
+from n2d3_core.training.budget import Budget, learning_rate_factor
+from n2d3_core.translation import gan
+from n2d3_core.workflows import translator_plan
+from n2d3_core.workflows.observer import Observer
+from n2d3_core.workflows.translator_plan import plan_training
+from n2d3_core.workflows.translator_training import train_translator
+
+
+class StopAt(Observer):
+    def __init__(self, step=None):
+        self.step, self.seen = step, []
+
+    def after_step(self, run, status):
+        self.seen.append(status.step)
+        if status.step == self.step:
+            raise KeyboardInterrupt
+
+
+def train(settings, observer=None, **changes):
+    plan = plan_training(**settings | changes)
+    train_translator(plan, observer)
+    return plan.run
+
+
+def checkpoint_position(run):
+    return load_tensors(run.checkpoint, "training checkpoint")[1]
+
+
+def assert_same_run(first, second):
+    for file in ("model", "checkpoint"):
+        torch.testing.assert_close(
+            *(load_file(getattr(run, file)) for run in (first, second)), rtol=0, atol=0
+        )
+    timeless = (
+        [line | {"seconds": 0, "seconds_left": 0} for line in run.read_log()]
+        for run in (first, second)
+    )
+    assert next(timeless) == next(timeless)
+
+
+def test_a_run_folder_holds_what_the_manual_says(tiny):
+    run = train(tiny)
+    assert json.loads(run.config.read_text())["width"] == 4
+    assert [line["step"] for line in run.read_log()] == [10, 12]
+    assert {"discriminator", "adversarial", "degnce", "identity", "twin"} < run.read_log()[0].keys()
+    assert run.newest_sheet() == run.sheet(12)
+    metrics = json.loads(run.metrics.read_text())
+    assert metrics["steps"] == 12
+    assert "kid" not in metrics
+    assert "held-out" in metrics["not_scored"]
+
+
+def test_a_run_with_enough_test_pictures_is_scored_beside_the_control(
+    tiny, tmp_path, write_pictures
+):
+    for part in ("trainA", "trainB", "testA", "testB"):
+        write_pictures(
+            tmp_path / "cut" / part, [f"{n}.png" for n in range(22)], 60 if "A" in part else 255
+        )
+    metrics = train_translator(
+        plan_training(**tiny | {"data_root": tmp_path / "cut", "scored_pictures": 20})
+    )
+    assert (metrics["protocol"]["night_pictures"], metrics["protocol"]["day_pictures"]) == (20, 20)
+    assert 0 < metrics["fid"] != metrics["untranslated"]["fid"]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"preset": "paper", "batch_size": 2}, {"critic": "vgg16.tv_in1k", "precision": "float32"}],
+    ids=["fast", "paper", "frozen critic"],
+)
+def test_an_interrupted_run_ends_as_an_unbroken_one(tiny, changes, tmp_path, monkeypatch):
+    unbroken = train(tiny | changes, run_dir=tmp_path / "unbroken")
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "_WORK_PER_SAVING_TIME", 0)
+    for step in (4, 10):  # Step 10 is logged, but not saved.
+        with pytest.raises(KeyboardInterrupt):
+            train(tiny | changes, StopAt(step))
+    torch.manual_seed(99)
+    resumed = train(tiny | changes, last := StopAt())
+    assert last.seen == [10, 11, 12]
+    assert_same_run(unbroken, resumed)
+
+
+def test_kill_9_loses_nothing(tiny, tmp_path):
+    settings = tiny | {"steps": 120}
+    run = plan_training(**settings).run
+    script = (
+        "from n2d3_core.training import loop; loop.CHECKPOINT_SECONDS = 0.2\n"
+        "from n2d3_core.cli import main; main()"
+    )
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+    command = [sys.executable, "-c", script, "train", *options]
+    for lines in (2, 6):
+        process = subprocess.Popen(command)
+        while process.poll() is None and not (
+            run.log.exists() and run.log.read_text().count("\n") >= lines
+        ):
+            time.sleep(0.01)
+        process.kill()
+        process.wait()
+        assert 0 < checkpoint_position(run)["step"] < 120
+    subprocess.run(command, check=True)
+    assert_same_run(run, train(settings, run_dir=tmp_path / "unbroken"))
+    assert run.loss_curves.exists()
+
+
+def test_minutes_carry_over(tiny, monkeypatch):
+    class OneMinuteSteps(StopAt):
+        now = 0.0
+
+        def after_step(self, run, status):
+            OneMinuteSteps.now += 60
+            super().after_step(run, status)
+
+    monkeypatch.setattr(loop, "monotonic", lambda: OneMinuteSteps.now)
+    settings = tiny | {"steps": None, "minutes": 7}
+    with pytest.raises(KeyboardInterrupt):
+        train(settings, OneMinuteSteps(6))
+    OneMinuteSteps.now += 1e6  # Time spent stopped does not count.
+    run = train(settings, resumed := OneMinuteSteps())
+    assert resumed.seen == [6, 7, 8, 9]
+    assert checkpoint_position(run)["seconds"] == 7 * 60
+
+
+def test_a_finished_run_is_left_alone(tiny):
+    written = train(tiny).model.stat().st_mtime_ns
+    assert train(tiny, again := StopAt()).model.stat().st_mtime_ns == written
+    assert again.seen == []
+
+
+def test_other_settings_or_pictures_are_refused_by_name(tiny, tmp_path, write_pictures):
+    train(tiny, steps=1)
+    with pytest.raises(
+        SettingsError, match=r"steps: 1 there, 12 now\n  seed: 0 there, 5 now\nGive"
+    ):
+        train(tiny, seed=5)
+    write_pictures(tmp_path / "data" / "night", ["b.png"], brightness=90)
+    with pytest.raises(SettingsError, match="night_pictures"):
+        train(tiny, steps=1)
+
+
+def test_two_runs_cannot_share_a_folder(tiny, monkeypatch):
+    monkeypatch.setattr(run_folder, "_LOCK_PATIENCE_SECONDS", 0)
+    plan = plan_training(**tiny)
+    with plan.run.claim(plan.config), pytest.raises(TrainingError, match="Another run"):
+        train(tiny)
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "config.json"])
+def test_another_programs_folder_is_not_overwritten(tiny, tmp_path, file):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / file).write_text("{}")
+    with pytest.raises(TrainingError, match="another run_dir"):
+        train(tiny)
+    assert (tmp_path / "run" / file).read_text() == "{}"
+
+
+def test_the_default_folder_is_named_after_the_settings(tiny):
+    folders = [
+        plan_training(**tiny | {"run_dir": None, "seed": seed}).run.path for seed in (0, 0, 1)
+    ]
+    assert folders[0] == folders[1] != folders[2]
+    assert folders[0].name.startswith("folder-fast-")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda loss: loss * torch.nan, "Step 5: the adversarial loss is nan"),
+        (lambda loss: (loss - loss.detach()).sqrt(), r"Step 5: generator\S+ is not finite"),
+    ],
+    ids=["loss", "gradient alone"],
+)
+def test_a_value_that_is_not_finite_stops_the_run(tiny, monkeypatch, spoil, message):
+    watcher, sound = StopAt(), gan.generator_loss
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "_WORK_PER_SAVING_TIME", 0)
+    monkeypatch.setattr(
+        gan, "generator_loss", lambda s: spoil(sound(s)) if len(watcher.seen) == 4 else sound(s)
+    )
+    plan = plan_training(**tiny)
+    with pytest.raises(TrainingError, match=message):
+        train_translator(plan, watcher)
+    assert checkpoint_position(plan.run)["step"] == 4
+    for file in (plan.run.checkpoint, plan.run.model):
+        assert all(tensor.isfinite().all() for tensor in load_file(file).values())
+
+
+def test_the_schedule_fits_either_budget():
+    assert [learning_rate_factor(spent) for spent in (0, 0.5, 0.75, 1)] == [1, 1, 0.5**0.9, 0]
+    assert Budget(steps=200).spent(50, 1e9) == Budget(minutes=2).spent(10**9, 30) == 0.25
+    assert Budget(200, 2).spent(50, 90) == 0.75
+
+
+def test_the_loop_applies_the_schedule(tiny):
+    plan, rates = plan_training(**tiny | {"steps": 4, "learning_rate": 0.002}), []
+    learner = gan.TranslationGAN(plan.recipe, plan.device, False)
+
+    def record(status):
+        rates.extend(optimiser.param_groups[0]["lr"] for optimiser in learner.optimisers.values())
+
+    with plan.run.claim(plan.config):
+        loop.fit(
+            learner, lambda _: tuple(torch.rand(2, 1, 3, 64, 64)), plan.budget, plan.run, 0, record
+        )
+    assert rates == pytest.approx([0.002] * 6 + [0.002 * 0.5**0.9] * 2)
+
+
+def test_paper_is_the_published_recipe(tmp_path, write_pictures):
+    for frames in ("FRAMESA", "FRAMESB"):
+        write_pictures(tmp_path / frames, [f"Image{index:05d}.jpg" for index in (1, 2, 3)])
+    plan = plan_training(dataset="alderley", data_root=tmp_path, preset="paper")
+    published = {
+        "generator": "resnet9", "width": 64, "critic": "patchgan", "patches": 256,
+        "regions": "full", "reweighting": "transport", "temperature": 0.07,
+        "degnce_weight": 1, "identity_weight": 0, "twin_weight": 0, "averaging": 0,
+        "learning_rate": 1e-4, "beta1": 0.9, "weight_decay": 1e-4, "crop_height": 256,
+    }  # fmt: skip
+    assert published.items() <= asdict(plan.recipe).items()
+    assert (plan.budget, plan.bfloat16) == (Budget(steps=40 * 3), False)
+
+
+@pytest.mark.parametrize(
+    ("device", "preset"), [("cpu", "fast"), ("mps", "fast"), ("cuda", "paper")]
+)
+def test_the_default_preset_suits_the_device(device, preset, tmp_path, write_pictures, monkeypatch):
+    write_pictures(tmp_path, ["FRAMESA/Image00001.jpg", "FRAMESB/Image00001.jpg"])
+    monkeypatch.setattr(translator_plan, "pick_device", lambda _: torch.device(device))
+    assert f"Preset: {preset}" in str(plan_training(dataset="alderley", data_root=tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"datset": "alderley"}, "Did you mean 'dataset'"),
+        ({"preset": "fats"}, "Did you mean 'fast'"),
+        ({"steps": 0}, "steps cannot be 0"),
+        ({"steps": 2.5}, "steps cannot be 2.5"),
+        ({"minutes": float("inf")}, "finite"),
+        ({"crop_width": 100}, "multiple of 32"),
+        ({"device": "gpu"}, "Choose from: auto"),
+        ({"critic": "resnet18.tv_in1k"}, "scores the results"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(given, message):
+    with pytest.raises(SettingsError, match=message):
+        plan_training(**given)
+
+
+def test_values_are_converted_as_they_were_meant():
+    plan = plan_training(steps=1e3, minutes="2", run_dir=2027, seed=np.int64(3))
+    assert (plan.budget, plan.run.path.name, plan.seed) == (Budget(1000, 2.0), "2027", 3)
+    assert type(plan.budget.steps) is int
