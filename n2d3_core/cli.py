@@ -1,6 +1,7 @@
 """The `n2d3` command. Heavy libraries are imported by the command that needs them."""
 
 import dataclasses
+import importlib.metadata
 import json
 import logging
 import sys
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 app = App(
     name="n2d3",
+    version=lambda: importlib.metadata.version("n2d3"),
     help="See at night.",
     help_format="plaintext",
     default_parameter=Parameter(negative=()),

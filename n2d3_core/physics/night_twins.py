@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from n2d3_core.physics.exposure import darken, draw_per_picture
+from n2d3_core.physics.exposure import darken, draw_per_picture, vary_camera
 
 _UNCHANGED_SHARE = 0.17
 _DIMMED_SHARE = 0.08
+_LONG_EXPOSURE_STOPS = 6  # So that a bright night is not taken for a day.
 
 
 def find_sky(day: Tensor) -> Tensor:
@@ -51,7 +52,8 @@ def make_twins(day: Tensor, night: Tensor, rng: torch.Generator) -> tuple[Tensor
     light = torch.where(kind < _UNCHANGED_SHARE, 1.0, 2 ** (-3 - 6 * dimness))
     borrowed = kind > _UNCHANGED_SHARE + _DIMMED_SHARE
     sky = find_sky(day) * borrowed
-    return torch.where(borrowed, borrow_light(day, sky, night, rng), darken(day, light, rng)), sky
+    nights = vary_camera(borrow_light(day, sky, night, rng), _LONG_EXPOSURE_STOPS, rng)
+    return torch.where(borrowed, nights, darken(day, light, rng)), sky
 
 
 def surroundings(pictures: Tensor) -> Tensor:
