@@ -8,7 +8,11 @@ import pytest
 
 ROOT = Path(__file__).parent
 collect_ignore = ["book", "data", "runs"]
-collect_ignore_glob = ["*/out*.ipynb", "*.ipynb_checkpoints*"]
+
+
+def pytest_ignore_collect(collection_path: Path) -> bool | None:
+    """papermill's outputs are no tests."""
+    return collection_path.match("out*.ipynb") or None
 
 
 def pytest_configure(config: pytest.Config) -> None:

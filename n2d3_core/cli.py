@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, get_type_hints
 
 from cyclopts import App, Parameter
 
-from n2d3_core.errors import N2D3Error
+from n2d3_core.errors import N2D3Error, PictureError
 from n2d3_core.training.settings import RunSettings
 from n2d3_core.translation.recipe import Recipe
 
@@ -92,8 +92,11 @@ def train(
     given = [dataclasses.asdict(settings) for settings in (run, recipe) if settings]
     plan = plan_training(**{name: value for part in given for name, value in part.items()})
     print(plan, file=sys.stderr)
-    print(json.dumps(train_translator(plan, ProgressBars()), indent=2), file=sys.stderr)
+    metrics = train_translator(plan, ProgressBars())
+    print(json.dumps(metrics, indent=2), file=sys.stderr)
     print(plan.run.model)
+    if unreadable := metrics["unreadable"]:
+        raise PictureError("\n  ".join(["The run is complete, but left out:", *unreadable]))
 
 
 def _finish(report: "Report", output: Path) -> None:

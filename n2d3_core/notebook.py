@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import io
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -57,9 +56,9 @@ def load_picture(path: str | Path, height: int = 256, width: int | None = None) 
     return to_tensor(resize_picture(picture, height, width))
 
 
-def show(figure: Figure, photos: Sequence[Path] = ()) -> None:
+def show(figure: Figure, photos: Sequence[str | Path] = ()) -> None:
     """Display a figure, and credit those of its `photos` that are samples."""
-    display(_as_image(figure))
+    display(Image(plots.encode(figure)))
     _credit(photos)
 
 
@@ -69,7 +68,7 @@ def show_source(*functions: Callable[..., object]) -> None:
     display(Markdown(f"```python\n{source}```"))
 
 
-def show_run(run: RunFolder, photos: Sequence[Path] = ()) -> None:
+def show_run(run: RunFolder, photos: Sequence[str | Path] = ()) -> None:
     """Display a run's newest sample sheet and its loss curves."""
     if sheet := run.newest_sheet():
         display(Image(sheet.read_bytes(), alt="Night pictures above, their translations below"))
@@ -87,6 +86,8 @@ def show_table(rows: Mapping[str, Mapping[str, float]]) -> None:
 
 def show_scores(metrics: Mapping[str, Any]) -> None:
     """Display a run's scores beside their control and protocol, or the reason it has none."""
+    for message in metrics["unreadable"]:
+        print(f"Left out: {message}")
     if "not_scored" in metrics:
         print(metrics["not_scored"])
         return
@@ -118,19 +119,8 @@ class LiveProgress(ProgressBars):
                 )
 
 
-def _as_image(figure: Figure) -> Image:
-    photographic = any(axis.images for axis in figure.axes)
-    encoded = io.BytesIO()
-    options: dict[str, Any] = (
-        {"format": "jpeg", "pil_kwargs": {"quality": 88}} if photographic else {}
-    )
-    figure.savefig(encoded, dpi=110, **options)
-    return Image(encoded.getvalue())
-
-
-def _credit(photos: Sequence[Path]) -> None:
-    root = default_data_root("samples").resolve()
-    ours = [photo.resolve() for photo in photos if photo.resolve().is_relative_to(root)]
-    rows = [credits(root)[photo] for photo in ours]
+def _credit(photos: Sequence[str | Path]) -> None:
+    known = credits(default_data_root("samples").resolve())
+    rows = [row for photo in photos if (row := known.get(Path(photo).resolve()))]
     if names := dict.fromkeys(f"{row['author']}, {row['licence']}" for row in rows):
         display(Markdown(f"<small>Photos: {'; '.join(names)}.</small>"))

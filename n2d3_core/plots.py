@@ -1,5 +1,6 @@
 """Figures, in one seaborn theme that the colour-blind can read. None touches pyplot's state."""
 
+import io
 import math
 from collections.abc import Mapping, Sequence
 
@@ -20,7 +21,6 @@ _THEME = {
     **sns.plotting_context("notebook", font_scale=0.9),
     "axes.prop_cycle": cycler(color=sns.color_palette("colorblind")),
     "figure.constrained_layout.use": True,
-    "text.parse_math": False,  # A dollar sign in a file name stays text.
 }
 _themed = matplotlib.rc_context(_THEME)
 
@@ -91,11 +91,10 @@ def weight_matrices(matrices: Mapping[str, Tensor]) -> Figure:
     """Weights of anchors (rows) against keys (columns), on one colour scale."""
     figure = Figure((_WIDTH, _WIDTH / len(matrices) + 0.1))
     axes = figure.subplots(1, len(matrices), squeeze=False)[0]
-    top = max(float(matrix.max()) for matrix in matrices.values())
     for axis, (title, matrix) in zip(axes, matrices.items(), strict=True):
-        drawn = axis.imshow(matrix.numpy(), cmap="magma", vmin=0, vmax=top)
+        drawn = axis.imshow(matrix.numpy(), cmap="magma", vmin=0, vmax=2, interpolation="nearest")
         axis.set(title=title, xlabel="key", ylabel="anchor", xticks=[], yticks=[])
-    figure.colorbar(drawn, ax=axes, label="weight", shrink=0.7)
+    figure.colorbar(drawn, ax=axes, label="weight", shrink=0.7, extend="max")
     return figure
 
 
@@ -103,12 +102,23 @@ def weight_matrices(matrices: Mapping[str, Tensor]) -> Figure:
 def loss_curves(log: Sequence[Mapping[str, float]]) -> Figure:
     """One panel for each loss in the lines of a `log.jsonl`."""
     names = [name for name in log[0] if name not in ("step", "seconds", "seconds_left")]
-    figure = Figure((_WIDTH, 2.4))
+    rows, columns = math.ceil(len(names) / 4), min(4, len(names))
+    figure = Figure((_WIDTH, 2.2 * rows))
     stride = math.ceil(len(log) / 200)  # Long runs are averaged down to 200 points.
     groups = [log[start : start + stride] for start in range(0, len(log), stride)]
-    for axis, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+    for place, name in enumerate(names, 1):
+        axis = figure.add_subplot(rows, columns, place)
         means = [np.mean([line[name] for line in group]) for group in groups]
         axis.plot([group[-1]["step"] for group in groups], means, marker="." * (len(log) < 5))
-        axis.set(title=name, xlabel="step")
-    figure.axes[0].set_ylabel("loss")
+        axis.set(title=name, xlabel="step", ylabel="loss")
     return figure
+
+
+def encode(figure: Figure) -> bytes:
+    """JPEG for a figure of pictures, which keeps notebooks small, and PNG for a chart."""
+    encoded = io.BytesIO()
+    if any(axis.images for axis in figure.axes):
+        figure.savefig(encoded, dpi=110, format="jpeg", pil_kwargs={"quality": 88})
+    else:
+        figure.savefig(encoded, dpi=110, format="png")
+    return encoded.getvalue()

@@ -6,6 +6,7 @@ from typing import Never, TextIO
 
 from tqdm import tqdm
 
+from n2d3_core.io import atomic
 from n2d3_core.training.loop import Status
 from n2d3_core.training.run_folder import RunFolder
 from n2d3_core.workflows.observer import Item, Observer
@@ -38,4 +39,4 @@ class ProgressBars(Observer):
         if status.milestone and (log := run.read_log()):
             from n2d3_core import plots
 
-            plots.loss_curves(log).savefig(run.loss_curves)
+            atomic.write_bytes(run.loss_curves, plots.encode(plots.loss_curves(log)))

@@ -1,6 +1,7 @@
 import struct
 import subprocess
 import sys
+import threading
 import zlib
 
 import cv2
@@ -115,9 +116,9 @@ def test_inputs_are_never_overwritten(tmp_path, write_pictures):
 
 def test_results_inside_the_input_folder_are_not_read_back(tmp_path, write_pictures):
     write_pictures(tmp_path, ["a.png"])
-    for _ in range(2):
-        translate_files(tmp_path, tmp_path / "day")
-    assert tree(tmp_path) == ["a.png", "day/a.png"]
+    for output in ("day", "again/day", "day"):
+        translate_files(tmp_path, tmp_path / output)
+    assert tree(tmp_path) == ["a.png", "again/day/a.png", "day/a.png"]
 
 
 def test_no_two_inputs_share_a_result(tmp_path, write_pictures):
@@ -151,3 +152,19 @@ def test_map_ahead_keeps_order_and_reads_only_a_little_ahead(threads):
     assert next(results) == 0
     assert next(items) == threads + 1
     assert list(results) == [2 * item for item in range(1, 10) if item != threads + 1]
+
+
+def test_overlapping_writes_of_like_names_keep_their_own_content(tmp_path, monkeypatch):
+    both_writing = threading.Barrier(2, timeout=30)
+    monkeypatch.setattr(atomic.os, "fsync", lambda _: both_writing.wait())
+    files = [tmp_path / ("camera" * 30 + end) for end in "12"]
+    list(map_ahead(lambda file: atomic.write_bytes(file, file.name[-1].encode()), files, 2))
+    assert [file.read_text() for file in files] == ["1", "2"]
+
+
+def test_a_result_that_cannot_be_written_does_not_stop_the_rest(tmp_path, write_pictures):
+    write_pictures(tmp_path / "in", ["a.png", "b.png"])
+    (tmp_path / "out" / "a.png").mkdir(parents=True)
+    report = translate_files(tmp_path / "in", tmp_path / "out")
+    assert [job.target.name for job in report.done] == ["b.png"]
+    assert "a.png: cannot be written" in report.failures[0]

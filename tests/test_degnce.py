@@ -144,3 +144,9 @@ def test_eq_16_by_hand():
     real, fake = [torch.tensor([1.0, 0.0])], [torch.tensor([0.5, -0.5])]
     assert float(generator_loss(fake)) == (0.25 + 2.25) / 2
     assert float(discriminator_loss(real, fake)) == 0.5 + 0.25
+
+
+@pytest.mark.parametrize("reweighting", ["transport", "none", "literal"])
+def test_broken_features_show_in_the_loss(reweighting):
+    anchors = torch.full((1, sum(SIZES), 6), torch.nan)
+    assert weighted_nce(anchors, unit_vectors(sum(SIZES)), REGIONS, reweighting).isnan()

@@ -9,12 +9,13 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from n2d3_core.errors import SettingsError, TrainingError
+from n2d3_core import cli
+from n2d3_core.errors import ModelError, SettingsError, TrainingError
 from n2d3_core.io.model_files import load_tensors
 from n2d3_core.training import loop, run_folder
 from n2d3_core.training.budget import Budget, learning_rate_factor
 from n2d3_core.translation import gan
-from n2d3_core.workflows import translator_plan
+from n2d3_core.workflows import translator_plan, translator_training
 from n2d3_core.workflows.observer import Observer
 from n2d3_core.workflows.translator_plan import plan_training
 from n2d3_core.workflows.translator_training import train_translator
@@ -34,6 +35,10 @@ def train(settings, observer=None, **changes):
     plan = plan_training(**settings | changes)
     train_translator(plan, observer)
     return plan.run
+
+
+def as_options(settings):
+    return [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
 
 
 def checkpoint_position(run):
@@ -71,9 +76,10 @@ def test_a_run_with_enough_test_pictures_is_scored_beside_the_control(
         write_pictures(
             tmp_path / "cut" / part, [f"{n}.png" for n in range(22)], 60 if "A" in part else 255
         )
-    metrics = train_translator(
-        plan_training(**tiny | {"data_root": tmp_path / "cut", "scored_pictures": 20})
-    )
+    settings = tiny | {"data_root": tmp_path / "cut"}
+    train(settings, scored_pictures=0).checkpoint.unlink()
+    metrics = train_translator(plan_training(**settings, scored_pictures=20), again := StopAt())
+    assert again.seen == []
     assert (metrics["protocol"]["night_pictures"], metrics["protocol"]["day_pictures"]) == (20, 20)
     assert 0 < metrics["fid"] != metrics["untranslated"]["fid"]
 
@@ -103,8 +109,7 @@ def test_kill_9_loses_nothing(tiny, tmp_path):
         "from n2d3_core.training import loop; loop.CHECKPOINT_SECONDS = 0.2\n"
         "from n2d3_core.cli import main; main()"
     )
-    options = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
-    command = [sys.executable, "-c", script, "train", *options]
+    command = [sys.executable, "-c", script, "train", *as_options(settings)]
     for lines in (2, 6):
         process = subprocess.Popen(command)
         while process.poll() is None and not (
@@ -254,6 +259,7 @@ def test_the_default_preset_suits_the_device(device, preset, tmp_path, write_pic
         ({"minutes": float("inf")}, "finite"),
         ({"crop_width": 100}, "multiple of 32"),
         ({"device": "gpu"}, "Choose from: auto"),
+        ({"critic": "inception_v3"}, "scores the results"),
         ({"critic": "resnet18.tv_in1k"}, "scores the results"),
     ],
 )
@@ -266,3 +272,26 @@ def test_values_are_converted_as_they_were_meant():
     plan = plan_training(steps=1e3, minutes="2", run_dir=2027, seed=np.int64(3))
     assert (plan.budget, plan.run.path.name, plan.seed) == (Budget(1000, 2.0), "2027", 3)
     assert type(plan.budget.steps) is int
+
+
+def test_a_start_that_failed_does_not_bind_the_folder(tiny):
+    with pytest.raises(ModelError, match="patchGAN"):
+        train(tiny, critic="patchGAN")
+    assert json.loads(train(tiny).config.read_text())["critic"] == "patchgan"
+
+
+def test_an_unreadable_picture_is_listed_after_a_restart_and_fails_the_command(
+    tiny, tmp_path, monkeypatch
+):
+    (tmp_path / "data" / "day" / "empty.jpg").touch()
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "_WORK_PER_SAVING_TIME", 0)
+    with monkeypatch.context() as patch:  # Stopped between training and scoring.
+        patch.delattr(translator_training, "_score")
+        with pytest.raises(NameError):
+            train(tiny)
+    with pytest.raises(
+        SystemExit, match=r"complete, but left out:\n.*empty\.jpg: the file is empty"
+    ):
+        cli.main(["train", *as_options(tiny)])
+    assert json.loads((tmp_path / "run" / "metrics.json").read_text())["steps"] == 12

@@ -36,7 +36,7 @@ class CropStream:
         self.crop = crop
         self.zoom = zoom
         self.seed = seed
-        self.unreadable: set[Path] = set()
+        self.unreadable: dict[Path, str] = {}
         self._memory_left = memory
         self._kept: dict[Path, np.ndarray] = {}
         self._order = lru_cache(maxsize=2)(self._shuffle)
@@ -63,7 +63,7 @@ class CropStream:
                 try:
                     return self._resized(path)
                 except PictureError as error:
-                    self.unreadable.add(path)
+                    self.unreadable[path] = str(error)
                     _log.warning("Training goes on without %s", error)
         raise DataError(f"None of the {len(order)} pictures in {self.paths[0].parent} can be read")
 

@@ -1,5 +1,6 @@
 """What every reader returns, and the checks they share."""
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,3 +76,12 @@ def spread(items: Sequence[_Item], count: int) -> list[_Item]:
     """At most `count` items, evenly spaced."""
     count = min(count, len(items))
     return [items[index * len(items) // count] for index in range(count)]
+
+
+def fingerprint(paths: Sequence[Path]) -> str:
+    """Tells sets apart by every name and size and a few whole files, without reading them all."""
+    files = [path for path in paths if path.is_file()]
+    digest = hashlib.sha256(ascii([(path.name, path.stat().st_size) for path in files]).encode())
+    for path in spread(files, 16):
+        digest.update(path.read_bytes())
+    return f"{len(paths)} files, digest {digest.hexdigest()[:12]}"

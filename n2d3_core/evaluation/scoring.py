@@ -69,6 +69,7 @@ class Scorer:
         progress: Callable[[Sequence[Path], str], Iterable[Path]] = lambda paths, _: paths,
     ) -> None:
         self._boxes, self._device, self._progress = boxes, device, progress
+        self.unreadable: set[str] = set()
         self._extractors = {INCEPTION: (self._network(INCEPTION), 299)}
         if dinov2:
             self._extractors[DINOV2] = self._network(DINOV2, img_size=224), 224
@@ -85,6 +86,7 @@ class Scorer:
             try:
                 picture = to_tensor(read_picture(path)).to(self._device)
             except PictureError as error:
+                self.unreadable.add(str(error))
                 _log.warning("Scoring goes on without %s", error)
                 continue
             result = to_array(method(picture))[0]  # Rounded to 8 bits, as a user would get it.

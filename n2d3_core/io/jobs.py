@@ -31,7 +31,7 @@ def plan_jobs(inputs: Sequence[Path], output: Path) -> list[Job]:
     else:
         if nested and output.is_dir() and not (output / _MARKER).exists() and list_pictures(output):
             raise SettingsError(f"The output {output} holds some of the inputs. Choose another.")
-        jobs = [job for path in inputs for job in _jobs_for(path, output, len(inputs) > 1, nested)]
+        jobs = [job for path in inputs for job in _jobs_for(path, output, len(inputs) > 1)]
     if not jobs:
         raise SettingsError(f"No pictures in {', '.join(map(str, inputs)) or 'no inputs'}.")
     jobs = list(dict.fromkeys(jobs))
@@ -42,15 +42,15 @@ def plan_jobs(inputs: Sequence[Path], output: Path) -> list[Job]:
     return jobs
 
 
-def _jobs_for(path: Path, output: Path, keep_name: bool, nested: bool) -> list[Job]:
+def _jobs_for(path: Path, output: Path, keep_name: bool) -> list[Job]:
     if not path.is_dir():
         return [Job(path, _writable(output / path.name))]
-    results = output.resolve()
+    earlier_results = [marker.parent for marker in path.glob(f"*/**/{_MARKER}")]
     folder = output / path.resolve().name if keep_name else output
     return [
         Job(source, _writable(folder / source.relative_to(path)))
         for source in list_pictures(path)
-        if not (nested and source.parent.resolve().is_relative_to(results))
+        if not any(source.is_relative_to(results) for results in earlier_results)
     ]
 
 

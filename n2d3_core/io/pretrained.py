@@ -8,6 +8,16 @@ from torch import Tensor, nn
 from n2d3_core.errors import ModelError
 
 
+def full_name(name: str) -> str:
+    """A timm name with the tag of the weights that it loads, which a bare name leaves out."""
+    import timm
+
+    network = name.rsplit("/", 1)[-1]
+    if "." in network or not (weights := timm.get_pretrained_cfg(network)):
+        return network
+    return f"{network}.{weights.tag}"
+
+
 class Pretrained(nn.Module):
     """A frozen timm network that takes pictures in [0, 1] and always stays in evaluation mode."""
 

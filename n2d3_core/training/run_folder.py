@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,6 +61,14 @@ class RunFolder:
     def read_log(self) -> list[dict[str, float]]:
         return [json.loads(line) for line in self.log.read_text(encoding="utf-8").splitlines()]
 
+    def note_unreadable(self, messages: Iterable[str] = ()) -> list[str]:
+        """Add to the list of pictures that training left out, which outlasts a restart."""
+        file = self.path / "unreadable.json"
+        known: list[str] = json.loads(file.read_bytes()) if file.exists() else []
+        if new := sorted(set(messages) - set(known)):
+            atomic.write_json(file, known + new)
+        return known + new
+
     @contextlib.contextmanager
     def claim(self, settings: Mapping[str, Any]) -> Iterator[None]:
         """Hold the folder for a run with these settings. The system frees it if the run dies."""
@@ -73,24 +81,26 @@ class RunFolder:
                 f"Another run is using {self.path}. Wait for it, or choose another run_dir."
             ) from None
         try:
-            if self.config.exists():
-                self._refuse_other_settings(settings)
-            elif any(
-                file.exists() for file in (self.model, self.checkpoint, self.log, self.metrics)
-            ):
+            stored = self._stored_settings()
+            trained = any(file.exists() for file in (self.model, self.checkpoint, self.metrics))
+            if stored is None and (trained or self.log.exists()):
                 raise TrainingError(
                     f"{self.path} holds results but no config.json. Choose another run_dir."
                 )
-            else:
+            if stored and trained:
+                self._refuse_other_settings(stored, settings)
+            else:  # The settings of a start that failed bind nobody.
                 atomic.write_json(self.config, {"format_version": FORMAT_VERSION, **settings})
             atomic.remove_partial_files(self.path)
             yield
         finally:
             lock.release()
 
-    def _refuse_other_settings(self, settings: Mapping[str, Any]) -> None:
+    def _stored_settings(self) -> dict[str, Any] | None:
+        if not self.config.exists():
+            return None
         try:
-            stored = json.loads(self.config.read_bytes())
+            stored: dict[str, Any] = json.loads(self.config.read_bytes())
             newer = stored["format_version"] > FORMAT_VERSION
         except (ValueError, KeyError, TypeError):
             raise TrainingError(
@@ -98,6 +108,11 @@ class RunFolder:
             ) from None
         if newer:
             raise TrainingError(f"{self.path} was written by a newer release. Upgrade N2D3.")
+        return stored
+
+    def _refuse_other_settings(
+        self, stored: Mapping[str, Any], settings: Mapping[str, Any]
+    ) -> None:
         differences = [
             f"\n  {name}: {stored.get(name)!r} there, {value!r} now"
             for name, value in settings.items()

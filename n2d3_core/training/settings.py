@@ -34,6 +34,8 @@ class RunSettings:
     """auto (CUDA, then MPS, then the CPU), cpu, mps, cuda or cuda:N."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of the networks' arithmetic. auto takes bfloat16 for fast, where the hardware has it."""
+    scored_pictures: Annotated[int, Meta(ge=0)] | None = None
+    """The most held-out pictures to score on each side. Default: 500 for fast, 10,000 for paper."""
 
 
 def refuse_unknown(names: Collection[str], known: Collection[str]) -> None:

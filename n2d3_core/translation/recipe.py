@@ -62,8 +62,6 @@ class Recipe:
     """Adam's L2 penalty."""
     averaging: Share = 0.0
     """Decay of the running average of weights that becomes the model; 0 keeps the last ones."""
-    scored_pictures: Annotated[int, Meta(ge=0)] = 10_000
-    """At most this many held-out night pictures, and as many day ones, are scored at the end."""
 
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -75,9 +73,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "crop_height": 160,
         "crop_width": 288,
         "zoom": 1.05,
-        "degnce_weight": 0.04,
-        "twin_weight": 2.0,
-        "signal_weight": 0.7,
+        "degnce_weight": 0.08,
+        "twin_weight": 3.0,
+        "signal_weight": 1.0,
         "tone_weight": 1.5,
         "camera_stops": 3.0,
         "learning_rate": 8e-4,
@@ -85,7 +83,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "beta2": 0.99,
         "weight_decay": 0.0,
         "averaging": 0.995,
-        "scored_pictures": 500,
     },
 }
 

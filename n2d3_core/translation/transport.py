@@ -37,7 +37,7 @@ def literal_log_weights(cosines: Tensor, negatives: Tensor, temperature: float) 
     from scipy.optimize import linear_sum_assignment
 
     alone = torch.diag_embed(~negatives.any(-1))
-    costs = (cosines.cpu().double() / temperature).exp()
+    costs = (cosines.cpu().double().nan_to_num() / temperature).exp()  # The loss will show a NaN.
     costs.masked_fill_(~(negatives | alone).cpu(), torch.inf)
     chosen = torch.zeros(costs.shape, dtype=torch.bool)
     for plan, cost in zip(chosen, costs, strict=True):

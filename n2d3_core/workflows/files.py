@@ -1,6 +1,8 @@
 """Translate or disentangle files and folders, going on past pictures that cannot be read."""
 
+import errno
 import os
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,19 +73,30 @@ def _process(
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     jobs = plan_jobs([Path(path).expanduser() for path in paths], Path(output).expanduser())
 
+    computing = (
+        threading.Lock()
+    )  # One picture's worth of memory; and MPS crashes under two threads.
+
     @torch.inference_mode()
     def attempt(job: Job) -> str | None:
         try:
             picture = read_picture(job.source)
-            result = method(to_tensor(picture).to(device))
-            write_picture(job.target, to_array(result, picture.dtype)[0])
+            with computing:
+                result = to_array(method(to_tensor(picture).to(device)), picture.dtype)[0]
+            write_picture(job.target, result)
         except PictureError as error:
             return str(error)
+        except torch.OutOfMemoryError:
+            return f"{job.source}: too large for the memory of {device}"
+        except OSError as error:
+            if error.errno == errno.ENOSPC:  # No later picture would fare better.
+                raise
+            return f"{job.target}: cannot be written: {error.strerror}"
         return None
 
     report = Report([], [])
     tracked: Iterable[Job] = (observer or Observer()).track(jobs, "pictures")
-    # Two pictures at a time, so that one's decoding and encoding overlap the other's arithmetic.
+    # Two threads, so that one picture's decoding and encoding overlap another's arithmetic.
     for job, failure in zip(tracked, map_ahead(attempt, jobs, threads=2), strict=True):
         if failure:
             report.failures.append(failure)

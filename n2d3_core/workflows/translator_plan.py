@@ -1,8 +1,6 @@
 """From what a user typed to a complete, checked plan for training a translator."""
 
-import hashlib
 import math
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -10,11 +8,12 @@ from typing import Any
 import torch
 
 from n2d3_core.datasets import read_dataset
-from n2d3_core.datasets.layout import Dataset, spread
+from n2d3_core.datasets.layout import Dataset, NightAndDay, fingerprint, spread
 from n2d3_core.errors import SettingsError
 from n2d3_core.evaluation.scoring import INCEPTION, OBJECT_NETWORK
 from n2d3_core.io.devices import has_fast_bfloat16, pick_device
 from n2d3_core.io.paths import shortened
+from n2d3_core.io.pretrained import full_name
 from n2d3_core.training.budget import Budget
 from n2d3_core.training.run_folder import RunFolder
 from n2d3_core.training.settings import RunSettings, checked_fields, refuse_unknown
@@ -22,6 +21,7 @@ from n2d3_core.translation.recipe import PRESETS, Recipe, paper_epochs
 
 _STEPS_ON_SAMPLES = 300
 _FAST_MINUTES = 10.0
+_SCORED_PICTURES = {"fast": 500, "paper": 10_000}
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,11 @@ class Plan:
     seed: int
     device: torch.device
     bfloat16: bool
+    scored: NightAndDay
+
+    @property
+    def precision(self) -> str:
+        return "bfloat16" if self.bfloat16 else "float32"
 
     @property
     def previews(self) -> list[Path]:
@@ -48,7 +53,7 @@ class Plan:
             f"Data: {self.config['dataset']}, {len(train.night)} night and {len(train.day)} day "
             f"pictures; {len(test.night)} and {len(test.day)} held out\n"
             f"Preset: {self.config['preset']}, for {self.budget}\n"
-            f"Device: {self.device}, {'bfloat16' if self.bfloat16 else 'float32'}\n"
+            f"Device: {self.device}, {self.precision}\n"
             f"Run folder: {shortened(self.run.path)}"
             + (" (resuming)" if self.run.checkpoint.exists() else "")
         )
@@ -63,7 +68,7 @@ def plan_training(**given: object) -> Plan:
     paper_suits = device.type == "cuda" and settings.dataset in ("bdd100k", "alderley")
     preset = settings.preset or ("paper" if paper_suits else "fast")
     recipe = Recipe(**PRESETS[preset] | overrides)
-    if recipe.critic.removeprefix("timm/") in (INCEPTION, OBJECT_NETWORK):
+    if recipe.critic != "patchgan" and full_name(recipe.critic) in (INCEPTION, OBJECT_NETWORK):
         raise SettingsError(f"critic cannot be {recipe.critic}: that network scores the results.")
 
     data = read_dataset(settings.dataset, settings.data_root)
@@ -80,8 +85,8 @@ def plan_training(**given: object) -> Plan:
     # Not the device or data_root: a run may move to another machine with the same pictures.
     config = {
         "dataset": settings.dataset,
-        "night_pictures": _fingerprint(data.train.night),
-        "day_pictures": _fingerprint(data.train.day),
+        "night_pictures": fingerprint(data.train.night),
+        "day_pictures": fingerprint(data.train.day),
         "preset": preset,
         **asdict(budget),
         "seed": settings.seed,
@@ -94,13 +99,8 @@ def plan_training(**given: object) -> Plan:
         run = RunFolder.named_after(f"{settings.dataset}-{preset}", config)
     automatic = settings.precision == "auto" and preset == "fast" and has_fast_bfloat16(device)
     bfloat16 = automatic or settings.precision == "bfloat16"
-    return Plan(config, recipe, data, budget, run, settings.seed, device, bfloat16)
-
-
-def _fingerprint(paths: Sequence[Path]) -> str:
-    """Tells sets apart by every name and size and a few whole files, without reading them all."""
-    files = [path for path in paths if path.is_file()]
-    digest = hashlib.sha256(ascii([(path.name, path.stat().st_size) for path in files]).encode())
-    for path in spread(files, 16):
-        digest.update(path.read_bytes())
-    return f"{len(paths)} files, digest {digest.hexdigest()[:12]}"
+    most = (
+        _SCORED_PICTURES[preset] if settings.scored_pictures is None else settings.scored_pictures
+    )
+    scored = NightAndDay(spread(data.test.night, most), spread(data.test.day, most))
+    return Plan(config, recipe, data, budget, run, settings.seed, device, bfloat16, scored)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from n2d3_core.datasets.crops import CropStream
-from n2d3_core.datasets.layout import NightAndDay, spread
+from n2d3_core.datasets.layout import fingerprint
 from n2d3_core.errors import PictureError
 from n2d3_core.evaluation.scoring import FEWEST_PICTURES, Method, Scorer, untranslated
 from n2d3_core.io import atomic
@@ -19,7 +19,7 @@ from n2d3_core.io.tensors import to_array, to_tensor
 from n2d3_core.training.loop import Status, fit
 from n2d3_core.translation.gan import TranslationGAN
 from n2d3_core.translation.generator import Generator
-from n2d3_core.translation.translator_files import save_translator
+from n2d3_core.translation.translator_files import load_translator, save_translator
 from n2d3_core.workflows.observer import Observer
 from n2d3_core.workflows.translator_plan import Plan
 
@@ -27,17 +27,25 @@ _SHEET_HEIGHT = 216
 
 
 def train_translator(plan: Plan, observer: Observer | None = None) -> dict[str, Any]:
-    """Start, resume or finish the planned run. Returns what it wrote to `metrics.json`."""
+    """Start, resume or finish the planned run. Returns what is in its `metrics.json`.
+
+    A finished run is only scored again, and only if its held-out pictures have changed.
+    """
     run, watcher = plan.run, observer or Observer()
     with run.claim(plan.config):
-        if not (run.metrics.exists() and run.model.exists()):
-            generator, effort = _train(plan, watcher)
-            atomic.write_json(run.metrics, effort | _score(plan, generator, watcher))
-        metrics: dict[str, Any] = json.loads(run.metrics.read_bytes())
+        finished = run.metrics.exists() and run.model.exists()
+        metrics: dict[str, Any] = (
+            json.loads(run.metrics.read_bytes()) if finished else _train(plan, watcher)
+        )
+        held_out = fingerprint([*plan.scored.night, *plan.scored.day])
+        if metrics.get("held_out") != held_out:
+            effort = {name: metrics[name] for name in ("steps", "seconds", "device", "precision")}
+            metrics = effort | _score(plan, watcher) | {"held_out": held_out}
+            atomic.write_json(run.metrics, metrics)
     return metrics
 
 
-def _train(plan: Plan, observer: Observer) -> tuple[Generator, dict[str, Any]]:
+def _train(plan: Plan, observer: Observer) -> dict[str, Any]:
     recipe, run = plan.recipe, plan.run
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(plan.seed)
@@ -60,6 +68,9 @@ def _train(plan: Plan, observer: Observer) -> tuple[Generator, dict[str, Any]]:
             write_picture(run.sheet(step), _sheet(gan.averaged, previews))
 
     def after_step(status: Status) -> None:
+        for stream in streams:
+            if stream.unreadable:
+                run.note_unreadable(list(stream.unreadable.values()))
         if status.milestone:
             publish(status.step)
         observer.after_step(run, status)
@@ -67,7 +78,12 @@ def _train(plan: Plan, observer: Observer) -> tuple[Generator, dict[str, Any]]:
     position = fit(gan, make_batch, plan.budget, run, plan.seed, after_step)
     if not run.model.exists():
         publish(position.step)
-    return gan.averaged, {"steps": position.step, "seconds": round(position.seconds, 1)}
+    return {
+        "steps": position.step,
+        "seconds": round(position.seconds, 1),
+        "device": plan.device.type,
+        "precision": plan.precision,
+    }
 
 
 def _previews(plan: Plan) -> list[Tensor]:
@@ -89,21 +105,23 @@ def _sheet(generator: Generator, previews: list[Tensor]) -> np.ndarray:
     return sheet
 
 
-def _score(plan: Plan, generator: Generator, observer: Observer) -> dict[str, Any]:
-    sides = plan.data.test.night, plan.data.test.day
-    test = NightAndDay(*(spread(side, plan.recipe.scored_pictures) for side in sides))
-    if min(len(test.night), len(test.day)) < FEWEST_PICTURES:
+def _score(plan: Plan, observer: Observer) -> dict[str, Any]:
+    night, day, unreadable = plan.scored.night, plan.scored.day, plan.run.note_unreadable()
+    if min(len(night), len(day)) < FEWEST_PICTURES:
         return {
             "not_scored": f"FID and KID need {FEWEST_PICTURES} held-out pictures on each side; "
-            f"this run has {len(test.night)} night and {len(test.day)} day."
+            f"this run has {len(night)} night and {len(day)} day.",
+            "unreadable": unreadable,
         }
-    scorer = Scorer(test.day, plan.data.boxes, plan.device, progress=observer.track)
+    scorer = Scorer(day, plan.data.boxes, plan.device, progress=observer.track)
+    generator = load_translator(plan.run.model, plan.device)
     methods: dict[str, Method] = {"untranslated": untranslated, "translated": generator}
     scores = scorer.score(
-        {name: scorer.observe(test.night, method, name) for name, method in methods.items()}
+        {name: scorer.observe(night, method, name) for name, method in methods.items()}
     )
     return {
         **scores.rows["translated"],
         "untranslated": scores.rows["untranslated"],
         "protocol": scores.protocol,
+        "unreadable": unreadable + sorted(scorer.unreadable),
     }
