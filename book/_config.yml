@@ -1,0 +1,20 @@
+title: N2D3
+author: The N2D3 authors
+copyright: "2027"
+only_build_toc_files: true
+
+# The chapters are stored with their outputs, and `pytest --nbval` checks them.
+execute:
+  execute_notebooks: "off"
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, dollarmath]
+
+sphinx:
+  extra_extensions: [sphinx-mathjax-offline]
+  local_extensions:
+    chapters: _extensions
+  config:
+    myst_heading_anchors: 3
+    html_theme_options:
+      navbar_persistent: []

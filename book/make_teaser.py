@@ -1,0 +1,18 @@
+"""Draw the before-and-after picture of the README and the front page, with the shipped model."""
+
+from pathlib import Path
+
+import numpy as np
+
+from n2d3_core import translate
+from n2d3_core.io.paths import default_data_root
+from n2d3_core.io.pictures import read_picture, write_picture
+
+PHOTOS = ("yokohama_posz.jpg", "yokohama_negz.jpg")
+
+if __name__ == "__main__":
+    nights = [read_picture(default_data_root("samples") / "night" / name) for name in PHOTOS]
+    pairs = [np.hstack([night, np.asarray(translate(night))]) for night in nights]
+    write_picture(
+        Path(__file__).parent / "teaser.jpg", np.vstack([pair[150:720] for pair in pairs])
+    )

@@ -1,0 +1,74 @@
+"""What nbval does not see: cleared outputs, logic in cells, and papermill's parameters."""
+
+import ast
+import json
+from dataclasses import fields
+from pathlib import Path
+
+import nbformat
+import papermill
+import pytest
+
+from n2d3_core import notebook
+from n2d3_core.training.settings import RunSettings
+from n2d3_core.translation.recipe import Recipe
+
+NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
+TRAIN = NOTEBOOKS / "train.ipynb"
+CHAPTERS = sorted(path for path in NOTEBOOKS.glob("*.ipynb") if not path.name.startswith("out"))
+
+
+@pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.stem)
+def test_a_chapter_is_stored_as_run_asserts_claims_and_defines_nothing(path):
+    cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
+    assert any("image/jpeg" in output.get("data", {}) for cell in cells for output in cell.outputs)
+    nodes = {type(node) for cell in cells for node in ast.walk(ast.parse(cell.source))}
+    assert ast.Assert in nodes
+    assert not nodes & {ast.FunctionDef, ast.ClassDef, ast.Lambda}
+
+
+def test_papermill_sees_every_setting_with_the_packages_default():
+    seen = {
+        name: ast.literal_eval(about["default"])
+        for name, about in papermill.inspect_notebook(TRAIN).items()
+    }
+    run = {field.name: field.default for field in fields(RunSettings)}
+    assert seen == run | {field.name: None for field in fields(Recipe)}
+
+
+def test_parameters_are_converted_by_their_annotations():
+    cells = [
+        "# Parameters for us\nresume: bool = True\nsteps: int = 1\nfolder: str = None",
+        "# Parameters\nresume = 'false'\nsteps = 1000.0",
+        "result = 3",
+    ]
+    namespace = {"In": cells, "resume": "false", "steps": 1e3, "folder": None, "result": 3}
+    assert notebook.parameters(namespace) == {"resume": False, "steps": 1000, "folder": None}
+    assert (namespace["resume"], type(namespace["steps"])) == (False, int)
+
+
+def test_a_misspelt_parameter_stops_papermill(tmp_path):
+    with pytest.raises(papermill.PapermillExecutionError, match="Did you mean 'dataset'"):
+        papermill.execute_notebook(TRAIN, tmp_path / "out.ipynb", {"datset": "alderley"})
+
+
+def test_alderley_trains_from_any_folder_once_the_data_is_in_place(
+    tiny, tmp_path, write_pictures, monkeypatch
+):
+    monkeypatch.setenv("N2D3_DATA", str(tmp_path))
+    monkeypatch.setenv("N2D3_RUNS", str(tmp_path / "runs"))
+    write_pictures(tmp_path / "alderley", ["FRAMESA/Image00001.jpg", "FRAMESB/Image00001.jpg"])
+    given = tiny | {"dataset": "alderley", "data_root": None, "run_dir": None, "steps": 2}
+    papermill.execute_notebook(TRAIN, tmp_path / "out.ipynb", given, cwd=tmp_path)
+    (metrics,) = tmp_path.glob("runs/alderley-fast-*/metrics.json")
+    assert json.loads(metrics.read_text())["steps"] == 2
+
+
+def test_chapters_take_the_readers_own_picture(tmp_path, night):
+    night.save(picture := tmp_path / "mine.png")
+    given = {"picture": str(picture)}
+    papermill.execute_notebook(NOTEBOOKS / "disentangle.ipynb", tmp_path / "out.ipynb", given)
+    given = {"inputs": str(picture), "output": str(tmp_path / "day")}
+    papermill.execute_notebook(NOTEBOOKS / "translate.ipynb", tmp_path / "out.ipynb", given)
+    assert (tmp_path / "day" / "mine.png").exists()
