@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import linecache
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -28,9 +29,11 @@ def parameters(namespace: dict[str, Any]) -> dict[str, Any]:
     """Check and convert a notebook's parameters in its `globals()`, and return them.
 
     papermill only warns of a misspelt name, and guesses at types. Its cell, like the one that
-    declares the parameters, starts with "# Parameters"; IPython keeps both in `In`.
+    declares the parameters, starts with "# Parameters". IPython keeps both in `linecache`, even
+    under nbval, which turns its history off.
     """
-    cells = [ast.parse(cell).body for cell in namespace["In"] if cell.startswith("# Parameters")]
+    sources = ["".join(entry[2]) for entry in list(linecache.cache.values()) if len(entry) > 1]
+    cells = [ast.parse(source).body for source in sources if source.startswith("# Parameters")]
     declared = {
         ast.unparse(line.target): _TYPES[ast.unparse(line.annotation)]
         for cell in cells

@@ -2,12 +2,14 @@
 
 import ast
 import json
+import linecache
 from dataclasses import fields
 from pathlib import Path
 
 import nbformat
 import papermill
 import pytest
+from IPython.core.compilerop import CachingCompiler
 
 from n2d3_core import notebook
 from n2d3_core.training.settings import RunSettings
@@ -37,13 +39,16 @@ def test_papermill_sees_every_setting_with_the_packages_default():
     assert seen == run | {field.name: None for field in fields(Recipe)}
 
 
-def test_parameters_are_converted_by_their_annotations():
+def test_parameters_are_converted_by_their_annotations(monkeypatch):
     cells = [
         "# Parameters for us\nresume: bool = True\nsteps: int = 1\nfolder: str = None",
         "# Parameters\nresume = 'false'\nsteps = 1000.0",
         "result = 3",
     ]
-    namespace = {"In": cells, "resume": "false", "steps": 1e3, "folder": None, "result": 3}
+    monkeypatch.setattr(linecache, "cache", {})
+    for cell in cells:
+        CachingCompiler().cache(cell)
+    namespace = {"resume": "false", "steps": 1e3, "folder": None, "result": 3}
     assert notebook.parameters(namespace) == {"resume": False, "steps": 1000, "folder": None}
     assert (namespace["resume"], type(namespace["steps"])) == (False, int)
 
