@@ -1,34 +1,104 @@
-"""Score model files on BDD100K's val split, beside the untranslated frames and a gamma curve.
+"""Measure a translator on every set that the model card reports, and write the card's tables.
 
-python benchmarks/scores.py data/bdd100k shipped=n2d3_core/models/night_to_day.safetensors
+    python benchmarks/scores.py DATA SEGMENTER [MODEL]
+
+DATA holds bdd100k, bdd10k-small and gardens-point and, for pictures from other cameras, any of
+lol, darkface-unlabelled and alderley-pair. MODEL is by default the shipped one.
 """
 
-import json
 import sys
-from dataclasses import asdict
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+from n2d3_core import translate
 from n2d3_core.datasets import read_dataset
-from n2d3_core.evaluation.scoring import Method, Scorer, gamma, untranslated
+from n2d3_core.evaluation import reports
+from n2d3_core.evaluation.scoring import CONTROLS, Scorer, applying
+from n2d3_core.io import atomic
 from n2d3_core.io.devices import pick_device
+from n2d3_core.io.paths import default_data_root, tables_folder
+from n2d3_core.io.pictures import list_pictures, read_picture, resize_picture
 from n2d3_core.progress import ProgressBars
 from n2d3_core.workflows.inference import open_translator
 
+METRICS = {
+    "bdd100k": ["inception", "dinov2", "objects", "lpips", "ssim"],
+    "bdd10k-small": ["miou"],
+    "gardens-point": ["sift"],
+}
+OTHER_CAMERAS = (
+    "darkface-unlabelled",
+    "lol/eval15/low",
+    "alderley-pair/FRAMESA",
+    "gardens-point/night_right",
+)
 
-def main(data_root: str, *named_models: str) -> None:
-    data, device = read_dataset("bdd100k", data_root), pick_device()
-    methods: dict[str, Method] = {"untranslated": untranslated, "gamma 0.45": gamma}
-    for named in named_models:
-        name, path = named.split("=", 1)
-        methods[name] = open_translator(path, device)
-    scorer = Scorer(data.test.day, data.boxes, device, dinov2=True, progress=ProgressBars().track)
-    seen = {name: scorer.observe(data.test.night, method, name) for name, method in methods.items()}
-    parts = {"all": slice(None), "tuning half": slice(0, None, 2), "other half": slice(1, None, 2)}
-    results = {
-        label: asdict(scorer.score({name: pictures[part] for name, pictures in seen.items()}))
-        for label, part in parts.items()
-    }
-    print(json.dumps(results, indent=1))
+
+def score_sets(data: Path, segmenter: Path, model: str | None) -> None:
+    device, tables = pick_device(), {}
+    methods = CONTROLS | {"shipped model": applying(open_translator(model, device), device)}
+    for name, metrics in METRICS.items():
+        dataset = read_dataset(name, data / name)
+        scorer = Scorer(dataset, metrics, device, ProgressBars().track, segmenter)
+        seen = {label: scorer.observe(method, label) for label, method in methods.items()}
+        parts = {name: dataset.test.night}
+        if name == "bdd100k":  # Settings were chosen on every second frame, from the first.
+            parts["bdd100k, other half"] = dataset.test.night[1::2]
+        for part, paths in parts.items():
+            scores = scorer.score({label: {p: seen[label][p] for p in paths} for label in seen})
+            print(part, reports.describe(scores), sep="\n")
+            tables[part] = reports.to_json(scores)
+    atomic.write_json(tables_folder() / "translator.json", tables)
+
+
+def measure_cameras(data: Path, model: str | None) -> None:
+    folders = {f"samples/{side}": default_data_root("samples") / side for side in ("day", "night")}
+    folders |= {name: data / name for name in OTHER_CAMERAS if (data / name).is_dir()}
+    rows = []
+    for name, folder in folders.items():
+        for path in list_pictures(folder):
+            picture = read_picture(path)
+            result = np.asarray(translate(picture, model))
+            rows.append(
+                {
+                    "set": name,
+                    "change": np.abs(result.astype(float) - picture).mean(),
+                    "mean": result.mean(),
+                    "burnt": 100 * (result.min(2) >= 250).mean(),
+                    "sizes": size_difference(picture, model),
+                }
+            )
+    table = (
+        pd.DataFrame(rows)
+        .groupby("set", sort=False)
+        .agg(
+            **{
+                "pictures": ("mean", "size"),
+                "mean change": ("change", "mean"),
+                "mean level": ("mean", "mean"),
+                "darkest": ("mean", "min"),
+                "most burnt, %": ("burnt", "max"),
+                "256 px against 4,000": ("sizes", "mean"),
+            }
+        )
+    )
+    print(table.round(1).to_string())
+    table.round(2).to_csv(tables_folder() / "cameras.csv")
+
+
+def size_difference(picture: np.ndarray, model: str | None) -> float:
+    """Between the results at 256 and at 4,000 pixels across, in levels of 255."""
+    aspect = picture.shape[0] / picture.shape[1]
+    small, large = (
+        np.asarray(translate(resize_picture(picture, round(aspect * width), width), model))
+        for width in (256, 4000)
+    )
+    return float(np.abs(resize_picture(large, *small.shape[:2]).astype(float) - small).mean())
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    chosen = sys.argv[3] if len(sys.argv) > 3 else None
+    measure_cameras(Path(sys.argv[1]), chosen)
+    score_sets(Path(sys.argv[1]), Path(sys.argv[2]), chosen)

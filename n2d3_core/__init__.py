@@ -9,14 +9,25 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from n2d3_core.physics.regions import Region
-    from n2d3_core.workflows.inference import disentangle, translate
+    from n2d3_core.understanding.stem import add_prior
+    from n2d3_core.workflows.evaluating import evaluate
+    from n2d3_core.workflows.inference import disentangle, enhance, translate
+    from n2d3_core.workflows.labelling import classify
 
-__all__ = ["Region", "disentangle", "translate"]
+__all__ = ["Region", "add_prior", "classify", "disentangle", "enhance", "evaluate", "translate"]
+_MODULES = {
+    "Region": "physics.regions",
+    "add_prior": "understanding.stem",
+    "classify": "workflows.labelling",
+    "disentangle": "workflows.inference",
+    "enhance": "workflows.inference",
+    "evaluate": "workflows.evaluating",
+    "translate": "workflows.inference",
+}
 
 
 def __getattr__(name: str) -> object:
     # PyTorch takes a second to import, and `n2d3 --help` should not wait for it.
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module 'n2d3_core' has no attribute {name!r}")
-    module = "physics.regions" if name == "Region" else "workflows.inference"
-    return getattr(import_module(f"n2d3_core.{module}"), name)
+    return getattr(import_module(f"n2d3_core.{_MODULES[name]}"), name)

@@ -2,25 +2,35 @@
 
 import ast
 import inspect
+import json
 import linecache
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from IPython.display import Image, Markdown, display, update_display
 from matplotlib.figure import Figure
 from torch import Tensor
 
 from n2d3_core import plots
+from n2d3_core.datasets.layout import spread
 from n2d3_core.datasets.samples import credits
-from n2d3_core.io.paths import default_data_root
+from n2d3_core.evaluation import reports, seeds
+from n2d3_core.evaluation.estimates import Estimate
+from n2d3_core.evaluation.predictions import Tester
+from n2d3_core.evaluation.scoring import Scores
+from n2d3_core.io.paths import default_data_root, tables_folder
 from n2d3_core.io.pictures import read_picture, resize_picture
 from n2d3_core.io.tensors import to_tensor
 from n2d3_core.progress import ProgressBars
 from n2d3_core.training.loop import Status
 from n2d3_core.training.run_folder import RunFolder
 from n2d3_core.training.settings import convert, refuse_unknown
+from n2d3_core.workflows.labelling import open_classifier
+from n2d3_core.workflows.prior_plan import PriorPlan
 
 _TYPES = {"bool": bool, "int": int, "float": float, "str": str}
 
@@ -74,30 +84,84 @@ def show_source(*functions: Callable[..., object]) -> None:
 def show_run(run: RunFolder, photos: Sequence[str | Path] = ()) -> None:
     """Display a run's newest sample sheet and its loss curves."""
     if sheet := run.newest_sheet():
-        display(Image(sheet.read_bytes(), alt="Night pictures above, their translations below"))
+        display(Image(sheet.read_bytes(), alt="The newest sample sheet of the run"))
         _credit(photos)
     show(plots.loss_curves(run.read_log()))
 
 
-def show_table(rows: Mapping[str, Mapping[str, float]]) -> None:
-    """Display `rows[row][column]`, to one decimal."""
-    columns = list(next(iter(rows.values())))
-    lines = [["", *columns], ["---", *["--:"] * len(columns)]]
-    lines += [[name, *(f"{row[column]:.1f}" for column in columns)] for name, row in rows.items()]
-    display(Markdown("\n".join("| " + " | ".join(line) + " |" for line in lines)))
+def show_table(rows: Mapping[str, Mapping[str, object]]) -> None:
+    """Display `rows[row][column]`."""
+    display(Markdown(reports.markdown_table(rows)))
 
 
-def show_scores(metrics: Mapping[str, Any]) -> None:
-    """Display a run's scores beside their control and protocol, or the reason it has none."""
-    for message in metrics["unreadable"]:
+def show_scores(scores: Scores | Mapping[str, Any]) -> None:
+    """Display scores, or a translator's `metrics`, with their controls and protocol."""
+    scores = scores if isinstance(scores, Scores) else reports.from_json(scores)
+    for message in scores.unreadable:
         print(f"Left out: {message}")
-    if "not_scored" in metrics:
-        print(metrics["not_scored"])
-        return
-    control = metrics["untranslated"]
-    show_table({"untranslated": control, "translated": {name: metrics[name] for name in control}})
-    for name, value in metrics["protocol"].items():
-        print(f"{name}: {value}")
+    display(Markdown(reports.describe(scores)))
+
+
+def stored_table(name: str) -> pd.DataFrame:
+    """Measured results that are committed with the book."""
+    return pd.read_csv(tables_folder() / f"{name}.csv", dtype={"variant": str})
+
+
+def show_stored(name: str) -> None:
+    """Display a stored table whose first column names its rows."""
+    table = stored_table(name)
+    show_table(table.set_index(table.columns[0]).to_dict("index"))
+
+
+def show_stored_scores(name: str, part: str) -> None:
+    show_scores(json.loads((tables_folder() / f"{name}.json").read_bytes())[part])
+
+
+def show_seeds(runs: pd.DataFrame, scores: Sequence[str], baseline: str) -> None:
+    """Display a sweep's runs, their means and spreads, and what differs from `baseline`."""
+    show(plots.seed_spread(runs, scores))
+    show_table(seeds.summarise(runs, scores))
+    display(Markdown(seeds.verdicts(runs, scores, baseline)))
+
+
+def show_enhancers(runs: pd.DataFrame, plot: bool = True) -> None:
+    """Display rows of the enhancer's stored table."""
+    if plot:
+        show(plots.seed_spread(runs, ["psnr", "ssim", "night_balanced_accuracy"]))
+    show_table(
+        {
+            row["variant"]: {
+                "PSNR": row["psnr"],
+                "SSIM": row["ssim"],
+                f"accuracy on {row['boxes']} boxes": row["night_balanced_accuracy"],
+                "gain": Estimate(row["gain"], row["gain_margin"]),
+            }
+            for row in runs.to_dict("records")
+        }
+    )
+
+
+def show_accuracies(runs: Mapping[str, Mapping[str, Any]]) -> None:
+    """Display the `metrics` of classifiers, a row for each, and the first one's protocol."""
+    first = next(iter(runs.values()))
+    for message in first["unreadable"]:
+        print(f"Left out: {message}")
+    rows: dict[str, dict[str, Estimate]] = {}
+    for label, metrics in runs.items():
+        for name, margin in metrics["margins"].items():
+            rows.setdefault(name.replace("_", " "), {})[label] = Estimate(metrics[name], margin)
+    show_table(rows)
+    display(Markdown("\n".join(f"- {name}: {text}" for name, text in first["protocol"].items())))
+
+
+def show_mistakes(plan: PriorPlan, count: int = 6) -> None:
+    """Display night examples that a finished classifier gets wrong, from a spread of them."""
+    data, tester = plan.data, Tester(open_classifier(plan.run.model, plan.device))
+    predictions = tester.predict_night(replace(data, night=spread(data.night, 120)))
+    if wrong := spread([found for found in predictions if found.predicted != found.truth], count):
+        titles = [f"{data.classes[w.truth]}\nseen as {data.classes[w.predicted]}" for w in wrong]
+        rows = {"night": [w.seen for w in wrong], "brightened": [w.seen**0.45 for w in wrong]}
+        show(plots.picture_grid(rows, titles), [w.example.path for w in wrong])
 
 
 class LiveProgress(ProgressBars):

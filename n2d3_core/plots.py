@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import seaborn as sns
 from cycler import cycler
 from matplotlib.figure import Figure
@@ -41,7 +42,7 @@ def picture_grid(rows: Mapping[str, Sequence[Picture]], titles: Sequence[str] = 
             axis.imshow(array)
             axis.set(xticks=[], yticks=[], frame_on=False)
     for axis, title in zip(grid[0], titles, strict=False):
-        axis.set_title(title)
+        axis.set_title(title, parse_math=False)
     return figure
 
 
@@ -101,16 +102,59 @@ def weight_matrices(matrices: Mapping[str, Tensor]) -> Figure:
 @_themed
 def loss_curves(log: Sequence[Mapping[str, float]]) -> Figure:
     """One panel for each loss in the lines of a `log.jsonl`."""
-    names = [name for name in log[0] if name not in ("step", "seconds", "seconds_left")]
+    logged = dict.fromkeys(name for line in log for name in line)
+    names = [name for name in logged if name not in ("step", "seconds", "seconds_left")]
     rows, columns = math.ceil(len(names) / 4), min(4, len(names))
     figure = Figure((_WIDTH, 2.2 * rows))
-    stride = math.ceil(len(log) / 200)  # Long runs are averaged down to 200 points.
-    groups = [log[start : start + stride] for start in range(0, len(log), stride)]
     for place, name in enumerate(names, 1):
         axis = figure.add_subplot(rows, columns, place)
+        lines = [line for line in log if name in line]
+        stride = math.ceil(len(lines) / 200)  # Long runs are averaged down to 200 points.
+        groups = [lines[start : start + stride] for start in range(0, len(lines), stride)]
         means = [np.mean([line[name] for line in group]) for group in groups]
-        axis.plot([group[-1]["step"] for group in groups], means, marker="." * (len(log) < 5))
+        axis.plot([group[-1]["step"] for group in groups], means, marker="." * (len(lines) < 5))
         axis.set(title=name, xlabel="step", ylabel="loss")
+    return figure
+
+
+@_themed
+def seed_spread(runs: pd.DataFrame, scores: Sequence[str]) -> Figure:
+    """One panel for each score: a dot for each run, and a bar at each variant's mean."""
+    scores = [score for score in scores if score in runs]
+    figure = Figure((_WIDTH, 1 + 0.32 * runs["variant"].nunique()))
+    axes = figure.subplots(1, len(scores), sharey=True, squeeze=False)[0]
+    for axis, score in zip(axes, scores, strict=True):
+        where = {"data": runs, "x": score, "y": "variant", "orient": "h", "ax": axis}
+        sns.stripplot(**where, jitter=False, alpha=0.7, size=7)
+        sns.pointplot(**where, errorbar=None, linestyle="", marker="|", markersize=16, color="k")
+        axis.set(xlabel=score.replace("_", " "), ylabel="")
+    return figure
+
+
+@_themed
+def score_lines(table: pd.DataFrame, x: str, scores: Sequence[str], hue: str) -> Figure:
+    figure = Figure((_WIDTH, 3))
+    for axis, score in zip(figure.subplots(1, len(scores), squeeze=False)[0], scores, strict=True):
+        sns.lineplot(table, x=x, y=score, hue=hue, style=hue, markers=True, ax=axis)
+    return figure
+
+
+@_themed
+def confusion_matrices(
+    matrices: Mapping[str, Sequence[Sequence[int]]], classes: Sequence[str]
+) -> Figure:
+    """Each row in percent of its true class. Class names are shown as they are, never as maths."""
+    figure = Figure((_WIDTH, 4.4))
+    names = [name.replace("$", r"\$") for name in classes] if len(classes) <= 20 else False
+    axes = figure.subplots(1, len(matrices), squeeze=False)[0]
+    for axis, (title, matrix) in zip(axes, matrices.items(), strict=True):
+        shares = 100 * np.divide(matrix, np.sum(matrix, 1, keepdims=True).clip(min=1))
+        labels = {"xticklabels": names, "yticklabels": names, "annot": bool(names), "fmt": ".0f"}
+        sns.heatmap(
+            shares, vmin=0, vmax=100, cmap="Blues", cbar=False, square=True, ax=axis, **labels
+        )
+        axis.set(title=f"{title}, % of each true class", xlabel="predicted", ylabel="true")
+        axis.tick_params("y", rotation=0)
     return figure
 
 

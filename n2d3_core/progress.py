@@ -20,7 +20,7 @@ class ProgressBars(Observer):
         self._training: tqdm[Never] | None = None
 
     def track(self, items: Sequence[Item], label: str) -> Iterable[Item]:
-        return tqdm(items, label, unit="picture", file=self._stream, mininterval=0.5)
+        return tqdm(items, label, file=self._stream, mininterval=0.5)
 
     def after_step(self, run: RunFolder, status: Status) -> None:
         if self._training is None:

@@ -48,6 +48,7 @@ def tiny(tmp_path, write_pictures):
         "device": "cpu",
         "preset": "fast",
         "critic": "patchgan",
+        "late_share": 0,
         "width": 4,
         "critic_width": 4,
         "crop_height": 64,
@@ -56,3 +57,18 @@ def tiny(tmp_path, write_pictures):
         "identity_weight": 0.1,
         "steps": 12,
     }
+
+
+@pytest.fixture
+def street_set(tmp_path):
+    """Sky above road, in the layout for segmentation. The night's sky is as dark as its road."""
+    mask = np.zeros((32, 64), np.uint8)
+    mask[:16], mask[14:18] = 10, 255
+    for split, sky in (("train", 230), ("test_day", 230), ("test_night", 20)):
+        picture = np.full((32, 64, 3), 20, np.uint8)
+        picture[:16] = sky
+        for kind, array in (("images", picture), ("masks", mask)):
+            (folder := tmp_path / "streets" / split / kind).mkdir(parents=True)
+            for name in ("a.png", "b.png"):
+                Image.fromarray(array).save(folder / name)
+    return tmp_path / "streets"

@@ -1,9 +1,11 @@
 import pytest
 import torch
 
-from n2d3_core.physics.exposure import darken, vary_camera
-from n2d3_core.physics.night_twins import borrow_light, find_sky, make_twins
+from n2d3_core.physics.exposure import brighten, darken, gain_for_mean, vary_camera
+from n2d3_core.physics.lamps import find_signals
+from n2d3_core.physics.night_twins import borrow_light, dim, find_sky, make_twins
 from n2d3_core.translation import guidance
+from n2d3_core.translation.moments import MeanMatching
 
 
 def painted(colour, size=(64, 96)):
@@ -42,7 +44,7 @@ def test_a_sixth_of_the_twins_are_unchanged_and_have_no_sky_to_find(street, rng)
 
 
 def test_darkening_scales_linear_light(rng):
-    dark = darken(torch.full((200, 3, 8, 8), 0.8), torch.tensor(0.1), rng)
+    dark = dim(torch.full((200, 3, 8, 8), 0.8), torch.tensor(0.1), rng)
     assert float((dark**2.2).mean()) == pytest.approx(0.1 * 0.8**2.2, rel=0.03)
 
 
@@ -73,3 +75,48 @@ def test_tone_loss_by_hand():
     assert float(
         guidance.tone_loss(painted((0.1, 0.5, 0.5)), painted((0.3, 0.4, 0.5)))
     ) == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(
+    ("lamp", "protected"),
+    [
+        ((0.1, 0.9, 0.6), True),
+        ((0.9, 0.2, 0.1), True),
+        ((0.9, 0.9, 0.8), False),
+        ((0.9, 0.6, 0.2), False),
+    ],
+)
+def test_high_coloured_lamps_alone_are_signals(lamp, protected):
+    night = painted((0.05, 0.05, 0.05))
+    night[..., 8:12, 20:24] = night[..., 48:52, 20:24] = torch.tensor(lamp).view(3, 1, 1)
+    signals = find_signals(night)
+    assert signals[..., 7:13, 19:25].flatten().tolist() == pytest.approx([protected] * 36, abs=0.02)
+    assert signals[..., 30:, :].max() < 0.02
+
+
+def test_shot_noise_has_its_variance(rng):
+    grey = torch.full((50, 3, 32, 32), 0.5 ** (1 / 2.2))
+    spreads = [
+        (darken(grey, torch.tensor(0.5), torch.tensor(shot), rng.manual_seed(0)) ** 2.2).var()
+        for shot in (2e-4, 8e-4)
+    ]
+    assert float(spreads[1] / spreads[0]) == pytest.approx(4, rel=0.05)
+
+
+def test_brightening_reaches_a_mean_keeps_black_and_white_and_never_darkens():
+    ramps = torch.linspace(0, 1, 128).expand(2, 3, 4, -1) ** torch.tensor([8, 0.5]).view(2, 1, 1, 1)
+    gains = gain_for_mean(ramps, 0.36, most=100)
+    result = brighten(ramps, gains)
+    assert float(result[0].mean()) == pytest.approx(0.36, abs=0.01)
+    assert result[0, 0, 0, [0, -1]].tolist() == [0, 1]
+    assert gains[1] == 1
+
+
+def test_mean_matching_closes_the_gap_between_means_from_single_pictures():
+    matching, shift = MeanMatching(3), torch.zeros(1, 3, 1, 1, requires_grad=True)
+    wanted, optimiser = torch.tensor([2.0, -1, 0]).view(1, 3, 1, 1), torch.optim.SGD([shift], 0.01)
+    for _ in range(1500):
+        matching(wanted + torch.randn(1, 3, 2, 2), shift + torch.randn(1, 3, 2, 2)).backward()
+        optimiser.step()
+        optimiser.zero_grad()
+    torch.testing.assert_close(shift, wanted, atol=0.3, rtol=0)

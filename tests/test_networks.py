@@ -54,10 +54,17 @@ def test_any_size_in_the_same_size_out(generator, size):
 
 
 def test_inference_is_the_function_that_was_trained(generator):
-    crops = torch.rand(2, 3, 64, 96)
+    crops = 0.4 + 0.1 * torch.rand(2, 3, 64, 96)  # Bright enough, and without lamps.
     trained = generator.decode(crops, generator.encode(crops)).pictures.clamp(0, 1)
-    torch.testing.assert_close(generator(crops), trained)
-    torch.testing.assert_close(generator(crops[:1]), trained[:1], atol=1e-4, rtol=0)
+    torch.testing.assert_close(generator(crops), trained, atol=2e-3, rtol=0)
+    torch.testing.assert_close(generator(crops[:1]), generator(crops)[:1], atol=1e-4, rtol=0)
+
+
+def test_a_dark_result_is_brought_up_to_a_clearly_lit_mean():
+    generator = RelightingGenerator(4, 64 * 96).requires_grad_(False)
+    pictures = 0.02 * torch.rand(1, 3, 64, 96)
+    assert generator.decode(pictures, generator.encode(pictures)).pictures.mean() < 0.33
+    assert float(generator(pictures).mean()) == pytest.approx(0.36, abs=0.015)
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -69,8 +76,8 @@ def test_a_step_trains_every_network_on_the_best_device(preset):
     device = pick_device()
     gan, rng = TranslationGAN(recipe, device, bfloat16=False), torch.Generator(device)
     before = {name: weight.clone() for name, weight in gan.networks.named_parameters()}
-    for index in range(3):
-        gan.step(tuple(torch.rand(2, 1, 3, 64, 64)), index, rng)
+    for index in range(4):
+        gan.step(tuple(torch.rand(2, 1, 3, 64, 64)), index, index / 4, rng)
     still = [
         name
         for name, weight in gan.networks.named_parameters()
@@ -80,5 +87,11 @@ def test_a_step_trains_every_network_on_the_best_device(preset):
 
 
 def test_a_network_that_cannot_be_had_is_named():
-    with pytest.raises(ModelError, match=r"(?s)no_such_network.*offline"):
-        Pretrained("no_such_network")
+    with pytest.raises(ModelError, match=r"(?s)resnet18.no_such_weights.*offline"):
+        Pretrained("resnet18.no_such_weights")
+
+
+@pytest.mark.parametrize("name", ["no_such_network", "hf-hub:some/one", "local-dir:/resnet18"])
+def test_only_timms_own_networks_are_built(name):
+    with pytest.raises(ModelError, match="not the name of a timm network"):
+        Pretrained(name)

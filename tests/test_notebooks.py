@@ -12,7 +12,7 @@ import pytest
 from IPython.core.compilerop import CachingCompiler
 
 from n2d3_core import notebook
-from n2d3_core.training.settings import RunSettings
+from n2d3_core.training.settings import TranslatorSettings
 from n2d3_core.translation.recipe import Recipe
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
@@ -35,7 +35,7 @@ def test_papermill_sees_every_setting_with_the_packages_default():
         name: ast.literal_eval(about["default"])
         for name, about in papermill.inspect_notebook(TRAIN).items()
     }
-    run = {field.name: field.default for field in fields(RunSettings)}
+    run = {field.name: field.default for field in fields(TranslatorSettings)}
     assert seen == run | {field.name: None for field in fields(Recipe)}
 
 

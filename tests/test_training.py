@@ -12,10 +12,11 @@ from safetensors.torch import load_file
 from n2d3_core import cli
 from n2d3_core.errors import ModelError, SettingsError, TrainingError
 from n2d3_core.io.model_files import load_tensors
+from n2d3_core.io.paths import SHIPPED_MODEL
 from n2d3_core.training import loop, run_folder
-from n2d3_core.training.budget import Budget, learning_rate_factor
+from n2d3_core.training.budget import Budget, hold_then_decay
 from n2d3_core.translation import gan
-from n2d3_core.workflows import translator_plan, translator_training
+from n2d3_core.workflows import plans, translator_training
 from n2d3_core.workflows.observer import Observer
 from n2d3_core.workflows.translator_plan import plan_training
 from n2d3_core.workflows.translator_training import train_translator
@@ -66,7 +67,7 @@ def test_a_run_folder_holds_what_the_manual_says(tiny):
     metrics = json.loads(run.metrics.read_text())
     assert metrics["steps"] == 12
     assert "kid" not in metrics
-    assert "held-out" in metrics["not_scored"]
+    assert "held-out" in metrics["not_scored"]["inception"]
 
 
 def test_a_run_with_enough_test_pictures_is_scored_beside_the_control(
@@ -80,13 +81,17 @@ def test_a_run_with_enough_test_pictures_is_scored_beside_the_control(
     train(settings, scored_pictures=0).checkpoint.unlink()
     metrics = train_translator(plan_training(**settings, scored_pictures=20), again := StopAt())
     assert again.seen == []
-    assert (metrics["protocol"]["night_pictures"], metrics["protocol"]["day_pictures"]) == (20, 20)
-    assert 0 < metrics["fid"] != metrics["untranslated"]["fid"]
+    assert metrics["protocol"]["fid"].startswith("20 results against 20 day pictures")
+    assert 0 < metrics["fid"] != metrics["rows"]["night as it is"]["fid"]["value"]
 
 
 @pytest.mark.parametrize(
     "changes",
-    [{}, {"preset": "paper", "batch_size": 2}, {"critic": "vgg16.tv_in1k", "precision": "float32"}],
+    [
+        {},
+        {"preset": "paper", "batch_size": 2},
+        {"critic": "vgg16.tv_in1k", "late_share": 0.5, "precision": "float32"},
+    ],
     ids=["fast", "paper", "frozen critic"],
 )
 def test_an_interrupted_run_ends_as_an_unbroken_one(tiny, changes, tmp_path, monkeypatch):
@@ -207,7 +212,7 @@ def test_a_value_that_is_not_finite_stops_the_run(tiny, monkeypatch, spoil, mess
 
 
 def test_the_schedule_fits_either_budget():
-    assert [learning_rate_factor(spent) for spent in (0, 0.5, 0.75, 1)] == [1, 1, 0.5**0.9, 0]
+    assert [hold_then_decay(spent) for spent in (0, 0.5, 0.75, 1)] == [1, 1, 0.5**0.9, 0]
     assert Budget(steps=200).spent(50, 1e9) == Budget(minutes=2).spent(10**9, 30) == 0.25
     assert Budget(200, 2).spent(50, 90) == 0.75
 
@@ -245,7 +250,7 @@ def test_paper_is_the_published_recipe(tmp_path, write_pictures):
 )
 def test_the_default_preset_suits_the_device(device, preset, tmp_path, write_pictures, monkeypatch):
     write_pictures(tmp_path, ["FRAMESA/Image00001.jpg", "FRAMESB/Image00001.jpg"])
-    monkeypatch.setattr(translator_plan, "pick_device", lambda _: torch.device(device))
+    monkeypatch.setattr(plans, "pick_device", lambda _: torch.device(device))
     assert f"Preset: {preset}" in str(plan_training(dataset="alderley", data_root=tmp_path))
 
 
@@ -260,7 +265,8 @@ def test_the_default_preset_suits_the_device(device, preset, tmp_path, write_pic
         ({"crop_width": 100}, "multiple of 32"),
         ({"device": "gpu"}, "Choose from: auto"),
         ({"critic": "inception_v3"}, "scores the results"),
-        ({"critic": "resnet18.tv_in1k"}, "scores the results"),
+        ({"late_critic": "resnet18.tv_in1k"}, "scores the results"),
+        ({"scores": "kdi"}, "Unknown metric"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(given, message):
@@ -295,3 +301,14 @@ def test_an_unreadable_picture_is_listed_after_a_restart_and_fails_the_command(
     ):
         cli.main(["train", *as_options(tiny)])
     assert json.loads((tmp_path / "run" / "metrics.json").read_text())["steps"] == 12
+
+
+def test_a_run_can_go_on_from_a_model_and_keeps_its_notice(tiny):
+    settings = tiny | {"start_from": SHIPPED_MODEL, "steps": 1, "learning_rate": 1e-9}
+    with pytest.raises(SettingsError, match="set width to 16"):
+        train(settings)
+    run = train(settings, width=16)
+    torch.testing.assert_close(load_file(run.model), load_file(SHIPPED_MODEL))
+    assert "educational" in load_tensors(run.model, "night-to-day translator")[1]["notice"]
+    with pytest.raises(SettingsError, match="start_from: 'SHA-256"):
+        train(settings, width=16, start_from=None)

@@ -1,28 +1,70 @@
-"""One reader for each layout, and the table of them."""
+"""One reader for each layout, and the tables of them."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
 
-from n2d3_core.datasets import alderley, bdd100k, folder, samples
-from n2d3_core.datasets.layout import Dataset, MissingDataError
+from n2d3_core.datasets import (
+    alderley,
+    bdd100k,
+    class_folders,
+    folder,
+    gardens_point,
+    samples,
+    street_scenes,
+)
+from n2d3_core.datasets.layout import Dataset, LabelledSet, MissingDataError, Reader
 from n2d3_core.errors import DataError, SettingsError, suggest
-from n2d3_core.io.paths import default_data_root
+from n2d3_core.io.paths import AnyPath, default_data_root
 
-READERS = {"samples": samples, "bdd100k": bdd100k, "alderley": alderley, "folder": folder}
+_Set = TypeVar("_Set")
+
+CLASSIFICATION = {
+    "samples": Reader(samples.read_scenes, samples.LAYOUT, samples.SOURCE),
+    "bdd100k": Reader(bdd100k.read_objects, bdd100k.LAYOUT, bdd100k.SOURCE),
+    "codan": class_folders.CODAN,
+    "folder": class_folders.FOLDER,
+}
+SEGMENTATION = {
+    "bdd10k": street_scenes.BDD10K,
+    "bdd10k-small": street_scenes.FOLDER,
+    "folder": street_scenes.FOLDER,
+}
 
 
-def read_dataset(name: str, root: str | Path | None = None) -> Dataset:
-    """List a data set's pictures. `root` is its own folder; by default `data/<name>`."""
-    if name not in READERS:
-        raise SettingsError(f"Unknown dataset {name!r}. {suggest(name, READERS)}")
-    reader = READERS[name]
-    root = Path(root).expanduser() if root else default_data_root(name)
+def _for_translation(reader: Reader[LabelledSet]) -> Reader[Dataset]:
+    return Reader(
+        lambda root: street_scenes.for_translation(reader.read(root)), reader.layout, reader.source
+    )
+
+
+TRANSLATION: dict[str, Reader[Dataset]] = {
+    "samples": Reader(samples.read, samples.LAYOUT, samples.SOURCE),
+    "bdd100k": Reader(bdd100k.read, bdd100k.LAYOUT, bdd100k.SOURCE),
+    "alderley": Reader(alderley.read, alderley.LAYOUT, alderley.SOURCE),
+    "folder": Reader(folder.read, folder.LAYOUT, folder.SOURCE),
+    "gardens-point": Reader(gardens_point.read, gardens_point.LAYOUT, gardens_point.SOURCE),
+    "bdd10k": _for_translation(street_scenes.BDD10K),
+    "bdd10k-small": _for_translation(street_scenes.FOLDER),
+}
+
+
+def read_dataset(name: str, root: AnyPath | None = None) -> Dataset:
+    """List a set's night and day pictures. `root` is its own folder; by default `data/<name>`."""
+    return read_with(TRANSLATION, name, root)
+
+
+def read_with(readers: Mapping[str, Reader[_Set]], name: str, root: AnyPath | None) -> _Set:
+    if name not in readers:
+        raise SettingsError(f"Unknown dataset {name!r}. {suggest(name, readers)}")
+    reader = readers[name]
+    place = Path(root).expanduser() if root else default_data_root(name)
     try:
-        dataset: Dataset = reader.read(root)
+        return reader.read(place)
     except MissingDataError as error:
         raise DataError(
             f"Cannot read the {name} data set: {error}.\n"
-            f"Expected in {root}: {reader.LAYOUT}\n"
-            f"Source: {reader.SOURCE}\n"
+            f"Expected in {place}: {reader.layout}\n"
+            f"Source: {reader.source}\n"
             "Put it there, or name its folder with data_root. See data/README.md."
         ) from None
-    return dataset

@@ -1,6 +1,7 @@
 """Alderley (Milford and Wyeth, 2012): one route, driven on a stormy night and on a clear day."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from n2d3_core.datasets.layout import (
@@ -22,17 +23,22 @@ def read(root: Path) -> Dataset:
     night, day = (sorted(pictures_in(root, name), key=_index) for name in ("FRAMESA", "FRAMESB"))
     test_night, test_day = last_tenth(night), last_tenth(day)
     table = find_child(root, "framematches.csv")
+    matches = _read_matches(table) if table else []
     if table and test_night:
         # The two drives differ in speed: cut the day drive at the same place, not the same time.
         first = _index(test_night[0])
-        matched = [by_day for by_night, by_day in _read_matches(table) if by_night >= first]
+        matched = [by_day for by_night, by_day in matches if by_night >= first]
         if not matched:
             raise DataError(f"{table} has no match for night frames from {first} on: is it whole?")
         cut = min(matched)
         if cut <= _index(day[0]):
             raise DataError(f"{table} matches the end of the night drive to day frame {cut}")
         test_day = [path for path in day if _index(path) >= cut]
-    return split(NightAndDay(night, day), {*test_night, *test_day}.__contains__)
+    nights, days = ({_index(path): path for path in side} for side in (test_night, test_day))
+    return replace(
+        split(NightAndDay(night, day), {*test_night, *test_day}.__contains__),
+        same_place={nights[a]: days[b] for a, b in matches if a in nights and b in days},
+    )
 
 
 def _index(frame: Path) -> int:

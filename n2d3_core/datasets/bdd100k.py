@@ -4,11 +4,20 @@ import codecs
 import contextlib
 import hashlib
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
-from n2d3_core.datasets.layout import Box, Dataset, MissingDataError, NightAndDay, pictures_in
+from n2d3_core.datasets.layout import (
+    Box,
+    Dataset,
+    Example,
+    LabelledSet,
+    MissingDataError,
+    NightAndDay,
+    pictures_in,
+)
 from n2d3_core.errors import DataError
 from n2d3_core.io import atomic
 from n2d3_core.io.paths import cache_folder
@@ -19,6 +28,10 @@ LAYOUT = (
 )
 SOURCE = "'100K Images' and 'Detection 2020 Labels' at https://bdd-data.berkeley.edu"
 
+OBJECT_CLASSES = ("car", "truck or bus", "pedestrian", "traffic light", "traffic sign")
+
+_CLASS_OF = {"car": 0, "truck": 1, "bus": 1, "pedestrian": 2, "traffic light": 3, "traffic sign": 4}
+_SMALLEST_BOX = 24
 _MAX_LABEL_BYTES = 4 * 2**30
 _CATEGORIES_OF_2018 = {"person": "pedestrian", "bike": "bicycle", "motor": "motorcycle"}
 _Index = dict[str, tuple[str, list[Box]]]  # File name -> time of day, boxes.
@@ -48,22 +61,69 @@ class _Frame(msgspec.Struct):
 
 
 def read(root: Path) -> Dataset:
-    if (root / "bdd100k").is_dir() and not (root / "images").is_dir():
-        root /= "bdd100k"  # The archives unpack into a folder of this name.
-    train, _ = _read_split(root, "train")
+    root = unpacked(root)
+    train, _ = _read_split(root, "train", with_boxes=False)
     for side, pictures in (("night", train.night), ("daytime", train.day)):
         if not pictures:
             raise MissingDataError(f"no picture in {root / 'images/100k/train'} is labelled {side}")
     return Dataset(train, *_read_split(root, "val"))
 
 
-def _read_split(root: Path, split: str) -> tuple[NightAndDay, dict[Path, list[Box]]]:
-    pictures = {path.name: path for path in pictures_in(root / "images" / "100k", split)}
+def read_objects(root: Path) -> LabelledSet:
+    """Boxes as examples. If `train` has none, four fifths of val's day frames stand in for it."""
+    (train, boxes), (test, test_boxes) = (_read_split(unpacked(root), s) for s in ("train", "val"))
+    boxes |= test_boxes
+
+    def examples(frames: Sequence[Path]) -> list[Example]:
+        return [
+            Example(frame, label, box[1:])
+            for frame in frames
+            for box in boxes.get(frame, ())
+            if (label := object_class(box)) is not None
+        ]
+
+    taught, day = examples(train.day), test.day
+    if not taught:
+        day = test.day[4::5]
+        taught = examples(sorted(set(test.day) - set(day)))
+    if not taught:
+        raise MissingDataError("no day frame has a box of the five classes")
+    night = examples(test.night)
+    return LabelledSet(OBJECT_CLASSES, taught, examples(day), night, tuning=set(test.night[::2]))
+
+
+def object_class(box: Box) -> int | None:
+    """The box's place in `OBJECT_CLASSES`, if it has one and is large enough to recognise."""
+    large = min(box.x2 - box.x1, box.y2 - box.y1) >= _SMALLEST_BOX
+    return _CLASS_OF.get(box.category) if large else None
+
+
+def unpacked(root: Path) -> Path:
+    """The archives unpack into a folder `bdd100k`, which may have ended up inside `root`."""
+    nested = (root / "bdd100k").is_dir() and not (root / "images").is_dir()
+    return root / "bdd100k" if nested else root
+
+
+def times_of_day(root: Path) -> dict[str, str]:
+    """By file name, for the frames of both splits."""
+    indices = (_cached_index(_label_file(root, split), False) for split in ("train", "val"))
+    return {name: time for index in indices for name, (time, _) in index.items()}
+
+
+def _label_file(root: Path, split: str) -> Path:
     names = f"det_20/det_{split}.json", f"bdd100k_labels_images_{split}.json"
     labels = next((file for name in names if (file := root / "labels" / name).is_file()), None)
     if labels is None:
         raise MissingDataError(f"{root / 'labels' / names[0]} is not there")
-    index = _cached_index(labels, with_boxes=split == "val")
+    return labels
+
+
+def _read_split(
+    root: Path, split: str, with_boxes: bool = True
+) -> tuple[NightAndDay, dict[Path, list[Box]]]:
+    pictures = {path.name: path for path in pictures_in(root / "images" / "100k", split)}
+    labels = _label_file(root, split)
+    index = _cached_index(labels, with_boxes)
     if absent := len(index.keys() - pictures.keys()):
         _log.warning("%d of the %d pictures in %s are not on disk", absent, len(index), labels)
     present = [(pictures[name], *index[name]) for name in sorted(index.keys() & pictures.keys())]
@@ -78,7 +138,8 @@ def _cached_index(labels: Path, with_boxes: bool) -> _Index:
     status = labels.stat()
     if status.st_size > _MAX_LABEL_BYTES:
         raise DataError(f"{labels} is over {_MAX_LABEL_BYTES >> 30} GiB; the official file has 1")
-    key = hashlib.sha256(repr((labels.resolve(), status.st_size, status.st_mtime_ns)).encode())
+    identity = labels.resolve(), status.st_size, status.st_mtime_ns, with_boxes
+    key = hashlib.sha256(repr(identity).encode())
     cached = cache_folder() / f"bdd100k-{key.hexdigest()[:16]}.json"
     with contextlib.suppress(OSError, msgspec.DecodeError):
         return msgspec.json.decode(cached.read_bytes(), type=_Index)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from n2d3_core.datasets import street_scenes
 from n2d3_core.datasets.layout import (
     Dataset,
     NightAndDay,
@@ -20,6 +21,8 @@ _FEWEST_TO_SPLIT = 200
 
 
 def read(root: Path) -> Dataset:
+    if find_child(root, "test_night") and not find_child(root, "night"):
+        return street_scenes.for_translation(street_scenes.read_folder(root))
     cut_layout = find_child(root, "trainA") or find_child(root, "trainB")
     if cut_layout and find_child(root, "night"):
         raise DataError(f"{root} holds both night/ and {cut_layout.name}/: keep one layout")
@@ -27,7 +30,7 @@ def read(root: Path) -> Dataset:
     pictures = NightAndDay(pictures_in(root, night), pictures_in(root, day))
     if cut_layout and find_child(root, "testA"):
         test_day = pictures_in(root, "testB") if find_child(root, "testB") else []
-        return Dataset(pictures, NightAndDay(pictures_in(root, "testA"), test_day), {})
+        return Dataset(pictures, NightAndDay(pictures_in(root, "testA"), test_day))
     if min(len(pictures.night), len(pictures.day)) < _FEWEST_TO_SPLIT:
-        return Dataset(pictures, NightAndDay([], []), {})
+        return Dataset(pictures, NightAndDay([], []))
     return split(pictures, {*last_tenth(pictures.night), *last_tenth(pictures.day)}.__contains__)

@@ -1,10 +1,10 @@
 """What every reader returns, and the checks they share."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from n2d3_core.errors import DataError
 from n2d3_core.io.pictures import list_pictures
@@ -30,11 +30,49 @@ class NightAndDay:
 
 @dataclass(frozen=True)
 class Dataset:
-    """`test` shares no picture with `train`, and may be empty. `boxes` belong to `test`."""
+    """`test` shares no picture with `train`, and either may be empty.
+
+    The rest is about `test`: boxes, the day picture of each night's place, and mask files.
+    """
 
     train: NightAndDay
     test: NightAndDay
-    boxes: Mapping[Path, Sequence[Box]]
+    boxes: Mapping[Path, Sequence[Box]] = field(default_factory=dict)
+    same_place: Mapping[Path, Path] = field(default_factory=dict)
+    masks: Mapping[Path, Path] = field(default_factory=dict)
+
+
+class Example(NamedTuple):
+    """A picture, or its part within `corners`, and its class or its mask file."""
+
+    path: Path
+    label: int | Path
+    corners: tuple[float, float, float, float] | None = None
+
+
+@dataclass(frozen=True)
+class LabelledSet:
+    """Day examples to train on, and held-out day and night ones.
+
+    With `synthetic_night`, `night` holds day pictures that are darkened when they are read.
+    Settings may be chosen on the night pictures in `tuning`.
+    """
+
+    classes: Sequence[str]
+    train: Sequence[Example]
+    day: Sequence[Example]
+    night: Sequence[Example]
+    synthetic_night: bool = False
+    tuning: Collection[Path] = ()
+
+
+@dataclass(frozen=True)
+class Reader(Generic[_Item]):
+    """`layout` and `source` complete the message for missing data."""
+
+    read: Callable[[Path], _Item]
+    layout: str
+    source: str
 
 
 class MissingDataError(DataError):
@@ -65,7 +103,7 @@ def split(pictures: NightAndDay, held_out: Callable[[Path], bool]) -> Dataset:
         sides = pictures.night, pictures.day
         return NightAndDay(*([path for path in side if held_out(path) == wanted] for side in sides))
 
-    return Dataset(part(False), part(True), {})
+    return Dataset(part(False), part(True))
 
 
 def last_tenth(items: Sequence[_Item]) -> Sequence[_Item]:

@@ -1,5 +1,7 @@
 """Distances between two sets of features (N, D): FID's and KID's formulas, in float64."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -18,21 +20,33 @@ def frechet_distance(first: Tensor, second: Tensor) -> float:
 
 def kernel_distance(first: Tensor, second: Tensor) -> float:
     """1000 × the unbiased squared MMD with kernel (x·y / D + 1)³ (Bińkowski et al., 2018)."""
+    return kernel_distance_of_draws(first, second)(*map(torch.arange, (len(first), len(second))))
+
+
+def kernel_distance_of_draws(first: Tensor, second: Tensor) -> Callable[[Tensor, Tensor], float]:
+    """`kernel_distance` as a function of indices. A repeated picture is not paired with itself."""
     first, second = _checked(first), _checked(second)
 
     def kernel(x: Tensor, y: Tensor) -> Tensor:
         return (x @ y.T).div_(x.shape[1]).add_(1).pow_(3)
 
-    def within(x: Tensor) -> Tensor:
-        return kernel(x, x).fill_diagonal_(0).sum() / (len(x) * (len(x) - 1))
+    def within(pairs: Tensor, shares: Tensor) -> Tensor:
+        return shares @ pairs @ shares / (1 - shares @ shares)
 
-    return 1000 * float(within(first) + within(second) - 2 * kernel(first, second).mean())
+    across = kernel(first, second)
+    among_first, among_second = (kernel(x, x).fill_diagonal_(0) for x in (first, second))
+
+    def distance(of_first: Tensor, of_second: Tensor) -> float:
+        a = of_first.bincount(minlength=len(first)).double() / len(of_first)
+        b = of_second.bincount(minlength=len(second)).double() / len(of_second)
+        return 1000 * float(within(among_first, a) + within(among_second, b) - 2 * a @ across @ b)
+
+    return distance
 
 
 def _covariance_root(features: Tensor) -> Tensor:
-    centred = (features - features.mean(0)) / (len(features) - 1) ** 0.5
-    root: Tensor = torch.linalg.qr(centred, mode="r").R
-    return root
+    root: Tensor = (features - features.mean(0)) / (len(features) - 1) ** 0.5
+    return torch.linalg.qr(root, mode="r").R if len(root) > root.shape[1] else root
 
 
 def _checked(features: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """The objects score: does a classifier fitted by day still recognise what is in the boxes?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -8,10 +9,17 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
+from n2d3_core.datasets.bdd100k import OBJECT_CLASSES, object_class
 from n2d3_core.datasets.layout import Box
+from n2d3_core.evaluation.confusion import balanced_accuracy, sparse_confusion
+from n2d3_core.evaluation.estimates import Estimate, bootstrap_confusion
+from n2d3_core.io.cache import remembered
+from n2d3_core.io.devices import move_to
+from n2d3_core.io.pictures import cut_box
+from n2d3_core.io.pretrained import Pretrained
+from n2d3_core.io.tensors import to_tensor
 
-CLASSES = {"car": 0, "truck": 1, "bus": 1, "pedestrian": 2, "traffic light": 3, "traffic sign": 4}
-SMALLEST_BOX = 24
+OBJECT_NETWORK = "resnet18.tv_in1k"
 CROP_SIZE = 96
 
 
@@ -19,28 +27,59 @@ def cut_boxes(picture: np.ndarray, boxes: Sequence[Box]) -> tuple[list[np.ndarra
     """A square crop and a class for each box of a scored class and size."""
     crops, classes = [], []
     for box in boxes:
-        if box.category in CLASSES and min(box.x2 - box.x1, box.y2 - box.y1) >= SMALLEST_BOX:
-            left, top, right, bottom = (max(0, round(edge)) for edge in box[1:])
-            if (inside := picture[top:bottom, left:right]).size:
-                crop = Image.fromarray(inside).resize(
-                    (CROP_SIZE, CROP_SIZE), Image.Resampling.BICUBIC
-                )
-                crops.append(np.asarray(crop))
-                classes.append(CLASSES[box.category])
+        if (label := object_class(box)) is not None and (inside := cut_box(picture, box[1:])).size:
+            crop = Image.fromarray(inside).resize((CROP_SIZE, CROP_SIZE), Image.Resampling.BICUBIC)
+            crops.append(np.asarray(crop))
+            classes.append(label)
     return crops, classes
 
 
 def fit_ridge(features: Tensor, classes: Tensor, penalty: float = 10.0) -> Tensor:
     """Weights (D, classes) for unit-length features, with every class weighted alike."""
     x = F.normalize(features.double())
-    targets = F.one_hot(classes, max(CLASSES.values()) + 1).double()
+    targets = F.one_hot(classes, len(OBJECT_CLASSES)).double()
     weighted = x.T * (len(classes) / classes.bincount()[classes])
     gram = weighted @ x + penalty * torch.eye(x.shape[1])
     weights: Tensor = torch.linalg.solve(gram, weighted @ targets)
     return weights
 
 
-def balanced_accuracy(weights: Tensor, features: Tensor, classes: Tensor) -> float:
-    """The mean recall, in percent, over the classes that are present."""
-    correct = ((features.double() @ weights).argmax(1) == classes).double()
-    return 100 * float(torch.stack([correct[classes == c].mean() for c in classes.unique()]).mean())
+class Objects:
+    """The balanced accuracy, on the results' boxes, of a ridge classifier of the day's boxes."""
+
+    def __init__(
+        self,
+        day: Iterable[tuple[Path, np.ndarray]],
+        boxes: Mapping[Path, Sequence[Box]],
+        device: torch.device,
+    ) -> None:
+        self._boxes, self._device = boxes, device
+        self._network = move_to(Pretrained(OBJECT_NETWORK, num_classes=0), device)
+        found = [cut for path, picture in day if (cut := self._features(path, picture))]
+        self._ridge = None
+        if found:
+            features, classes = map(torch.cat, zip(*found, strict=True))
+            self._ridge = fit_ridge(features, classes)
+
+    def observe(self, path: Path, night: np.ndarray, result: np.ndarray) -> Tensor | None:
+        if self._ridge is None or not (cut := self._features(path, result)):
+            return None
+        features, classes = cut
+        predicted = (features.double() @ self._ridge).argmax(1)
+        return sparse_confusion(classes, predicted, len(OBJECT_CLASSES))
+
+    def estimate(self, observed: Sequence[Tensor]) -> dict[str, tuple[Estimate, str]]:
+        boxes = sum(int(confusion.sum()) for confusion in observed)
+        protocol = f"{boxes} boxes at {CROP_SIZE} px, ridge classifier on timm/{OBJECT_NETWORK}"
+        return {"objects": (bootstrap_confusion(balanced_accuracy, observed), protocol)}
+
+    def _features(self, path: Path, picture: np.ndarray) -> tuple[Tensor, Tensor] | None:
+        crops, classes = cut_boxes(picture, self._boxes.get(path, ()))
+        if not crops:
+            return None
+        features = remembered(
+            OBJECT_NETWORK,
+            crops,
+            lambda: self._network(to_tensor(np.stack(crops)).to(self._device)),
+        )
+        return features, torch.tensor(classes)

@@ -1,139 +1,160 @@
-"""Score night-to-day methods on a data set's held-out pictures."""
+"""Score night-to-day methods on a data set's held-out pictures, with the metrics that it allows."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from n2d3_core.datasets.layout import Box
-from n2d3_core.errors import DataError, PictureError
-from n2d3_core.evaluation import objects
-from n2d3_core.evaluation.distances import frechet_distance, kernel_distance
-from n2d3_core.io.devices import move_to
-from n2d3_core.io.pictures import read_picture
-from n2d3_core.io.pretrained import Pretrained
+from n2d3_core.datasets.layout import Dataset
+from n2d3_core.errors import DataError, PictureError, SettingsError, suggest
+from n2d3_core.evaluation import realism, similarity
+from n2d3_core.evaluation.estimates import Estimate, Metric
+from n2d3_core.evaluation.matching import Matches
+from n2d3_core.evaluation.objects import Objects
+from n2d3_core.evaluation.segmenting import Segmentation, open_segmenter
+from n2d3_core.io.pictures import read_picture, to_eight_bits
 from n2d3_core.io.tensors import to_array, to_tensor
 
-INCEPTION = "inception_v3.tv_in1k"
-OBJECT_NETWORK = "resnet18.tv_in1k"
-DINOV2 = "vit_small_patch14_dinov2.lvd142m"
-# Below this, the noise in KID is as large as the gap between methods.
-FEWEST_PICTURES = 20
+METRICS = ("inception", "dinov2", "objects", "lpips", "ssim", "sift", "miou")
+UNTRANSLATED = "night as it is"
 
-Method = Callable[[Tensor], Tensor]
+# From a night picture's path and pixels to its result, of the same size.
+Method = Callable[[Path, np.ndarray], np.ndarray]
+# For each picture that could be read, what each metric saw in it.
+Observed = dict[Path, dict[str, Any]]
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Scores:
-    """`rows[method][metric]`, and how they were measured."""
+    """`rows[method][score]`, how each score was measured, and why others are absent."""
 
-    rows: dict[str, dict[str, float]]
-    protocol: dict[str, Any]
-
-
-class Features(NamedTuple):
-    """Of one picture or, joined, of many: each extractor's (N, D), and the boxes' with classes."""
-
-    frames: dict[str, Tensor]
-    boxes: Tensor
-    classes: Tensor
+    rows: dict[str, dict[str, Estimate]]
+    protocol: dict[str, str]
+    not_scored: dict[str, str]
+    unreadable: list[str]
 
 
-def untranslated(pictures: Tensor) -> Tensor:
-    return pictures
+def untranslated(path: Path, night: np.ndarray) -> np.ndarray:
+    return night
 
 
-def gamma(pictures: Tensor) -> Tensor:
-    return pictures**0.45
+def applying(network: Callable[[Tensor], Tensor], device: torch.device) -> Method:
+    """A function of tensors as a method, rounded to 8 bits as a user would get it."""
+    return lambda _, night: to_array(network(to_tensor(night).to(device)))[0]
+
+
+CONTROLS = {
+    UNTRANSLATED: untranslated,
+    "gamma 0.45": applying(lambda night: night**0.45, torch.device("cpu")),
+}
+
+
+def choose_metrics(names: str) -> list[str]:
+    """`all`, or names from `METRICS` with commas between them."""
+    chosen = names.lower().replace(",", " ").split()
+    for name in chosen:
+        if name not in (*METRICS, "all"):
+            raise SettingsError(f"Unknown metric {name!r}. {suggest(name, (*METRICS, 'all'))}")
+    return [name for name in METRICS if name in chosen or "all" in chosen]
 
 
 class Scorer:
-    """Compares night pictures, after any method, with one set of day pictures.
-
-    `dinov2` adds a Fréchet distance on a network that never saw ImageNet's labels.
-    """
-
-    def __init__(
-        self,
-        day: Sequence[Path],
-        boxes: Mapping[Path, Sequence[Box]],
-        device: torch.device,
-        dinov2: bool = False,
-        progress: Callable[[Sequence[Path], str], Iterable[Path]] = lambda paths, _: paths,
-    ) -> None:
-        self._boxes, self._device, self._progress = boxes, device, progress
-        self.unreadable: set[str] = set()
-        self._extractors = {INCEPTION: (self._network(INCEPTION), 299)}
-        if dinov2:
-            self._extractors[DINOV2] = self._network(DINOV2, img_size=224), 224
-        self._object_network = self._network(OBJECT_NETWORK) if boxes else None
-        self._day = _joined(self.observe(day, untranslated, "day"))
-        fitted = len(self._day.classes) > 0
-        self._ridge = objects.fit_ridge(self._day.boxes, self._day.classes) if fitted else None
+    """Prepares each metric once, for any number of methods."""
 
     @torch.inference_mode()
-    def observe(self, paths: Sequence[Path], method: Method, label: str) -> list[Features]:
-        """The features of each readable picture after `method`, which keeps a picture's size."""
-        observed = []
-        for path in self._progress(paths, label):
+    def __init__(
+        self,
+        data: Dataset,
+        metrics: Collection[str],
+        device: torch.device,
+        progress: Callable[[Sequence[Path], str], Iterable[Path]] = lambda paths, _: paths,
+        segmenter: Path | None = None,
+        inception_weights: Path | None = None,
+    ) -> None:
+        self._data, self._device, self._progress = data, device, progress
+        self._segmenter, self._inception_weights = segmenter, inception_weights
+        self._unreadable: set[str] = set()
+        self._metrics: dict[str, Metric] = {}
+        self._not_scored: dict[str, str] = {}
+        for name in sorted(metrics, key=lambda name: name != "miou"):  # A bad model fails first.
             try:
-                picture = to_tensor(read_picture(path)).to(self._device)
+                self._metrics[name] = self._prepare(name)
+            except DataError as error:
+                self._not_scored[name] = str(error)
+
+    @torch.inference_mode()
+    def observe(self, method: Method, label: str) -> Observed:
+        observed = {}
+        for path, night in self._read(self._data.test.night if self._metrics else [], label):
+            try:
+                result, night = to_eight_bits(method(path, night)), to_eight_bits(night)
+                observed[path] = {
+                    name: metric.observe(path, night, result)
+                    for name, metric in self._metrics.items()
+                }
             except PictureError as error:
-                self.unreadable.add(str(error))
-                _log.warning("Scoring goes on without %s", error)
-                continue
-            result = to_array(method(picture))[0]  # Rounded to 8 bits, as a user would get it.
-            small = _bicubic(to_tensor(result).to(self._device), 256, 512)
-            frames = {
-                name: network(_bicubic(small, side, side)).cpu()
-                for name, (network, side) in self._extractors.items()
-            }
-            crops, classes = objects.cut_boxes(result, self._boxes.get(path, ()))
-            boxes = torch.empty(0)
-            if crops and self._object_network:
-                boxes = self._object_network(to_tensor(np.stack(crops)).to(self._device)).cpu()
-            observed.append(Features(frames, boxes, torch.tensor(classes, dtype=torch.long)))
+                self._leave_out(error)
         return observed
 
-    def score(self, observed: Mapping[str, Sequence[Features]]) -> Scores:
-        """One row for each method, from what `observe` gave for the same night pictures."""
-        rows = {}
-        for name, pictures in observed.items():
-            night = _joined(pictures)
-            sets = night.frames[INCEPTION], self._day.frames[INCEPTION]
-            rows[name] = row = {"fid": frechet_distance(*sets), "kid": kernel_distance(*sets)}
-            if self._ridge is not None and len(night.classes):
-                row["objects"] = objects.balanced_accuracy(self._ridge, night.boxes, night.classes)
-            if DINOV2 in night.frames:
-                row["fd_dinov2"] = frechet_distance(night.frames[DINOV2], self._day.frames[DINOV2])
-        protocol = {
-            "extractors": [*self._extractors, *[OBJECT_NETWORK] * bool(self._boxes)],
-            "resize": "translated at full size; bicubic to 512x256, then to the extractor's size",
-            "night_pictures": len(night.frames[INCEPTION]),
-            "day_pictures": len(self._day.frames[INCEPTION]),
-            "night_boxes": len(night.classes),
-        }
-        return Scores(rows, protocol)
+    def score(self, observed: Mapping[str, Observed]) -> Scores:
+        """One row for each method, all on the pictures that every one of them has."""
+        shared = sorted(set.intersection(*map(set, observed.values())))
+        rows: dict[str, dict[str, Estimate]] = {label: {} for label in observed}
+        scores = Scores(rows, {}, dict(self._not_scored), sorted(self._unreadable))
+        for name, metric in self._metrics.items():
+            for label, pictures in observed.items():
+                seen = [pictures[path][name] for path in shared if pictures[path][name] is not None]
+                try:
+                    if not seen:
+                        raise DataError("No picture that it applies to could be read.")
+                    for score, (estimate, protocol) in metric.estimate(seen).items():
+                        rows[label][score], scores.protocol[score] = estimate, protocol
+                except DataError as error:
+                    scores.not_scored[name] = str(error)
+        return scores
 
-    def _network(self, name: str, **options: Any) -> Pretrained:
-        network = Pretrained(name, num_classes=0, **options)
-        return move_to(network, self._device)
+    def compare(self, methods: Mapping[str, Method]) -> Scores:
+        return self.score({label: self.observe(method, label) for label, method in methods.items()})
 
+    def _prepare(self, name: str) -> Metric:
+        data, device = self._data, self._device
+        day = (
+            (path, to_eight_bits(day)) for path, day in self._read(data.test.day, f"day, {name}")
+        )
+        if name in ("inception", "dinov2"):
+            realism.require_enough(len(data.test.night), len(data.test.day))
+        match name:
+            case "inception":
+                return realism.Realism(realism.inception(device, self._inception_weights), day)
+            case "dinov2":
+                return realism.Realism(realism.dinov2(device), day)
+            case "lpips" if data.test.night:
+                return similarity.lpips(device)
+            case "ssim" if data.test.night:
+                return similarity.ssim(device)
+            case "objects" if data.boxes and data.test.night:
+                return Objects(day, data.boxes, device)
+            case "sift" if data.same_place:
+                return Matches(data.same_place)
+            case "miou" if data.masks and self._segmenter:
+                return Segmentation(open_segmenter(self._segmenter, device), data.masks)
+        needs = {"objects": "boxes", "sift": "same-place pairs", "miou": "masks, and a segmenter"}
+        raise DataError(f"It needs held-out {needs.get(name, 'pictures')}.")
 
-def _joined(pictures: Sequence[Features]) -> Features:
-    if not pictures:
-        raise DataError("None of the held-out pictures on one side can be read")
-    frames, boxes, classes = zip(*pictures, strict=True)
-    by_extractor = {name: torch.cat([frame[name] for frame in frames]) for name in frames[0]}
-    return Features(by_extractor, torch.cat(boxes), torch.cat(classes))
+    def _read(self, paths: Sequence[Path], label: str) -> Iterator[tuple[Path, np.ndarray]]:
+        for path in self._progress(paths, label):
+            try:
+                yield path, read_picture(path)
+            except PictureError as error:
+                self._leave_out(error)
 
-
-def _bicubic(pictures: Tensor, height: int, width: int) -> Tensor:
-    return F.interpolate(pictures, (height, width), mode="bicubic", antialias=True).clamp(0, 1)
+    def _leave_out(self, error: PictureError) -> None:
+        if str(error) not in self._unreadable:
+            self._unreadable.add(str(error))
+            _log.warning("Scoring goes on without %s", error)

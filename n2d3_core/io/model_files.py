@@ -1,18 +1,23 @@
 """Tensors in a safetensors file whose metadata says what they are. Loading runs no code."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import safetensors.torch
+import torch
 from safetensors import SafetensorError, safe_open
-from torch import Tensor
+from torch import Tensor, nn
 
 from n2d3_core.errors import ModelError
 from n2d3_core.io import atomic
+from n2d3_core.io.devices import move_to
 
 FORMAT_VERSION = 1
+
+_Network = TypeVar("_Network", bound=nn.Module)
 
 
 def save_tensors(
@@ -47,3 +52,24 @@ def load_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, An
             return {name: file.get_tensor(name) for name in names}, json.loads(metadata["settings"])
     except (SafetensorError, ValueError) as error:
         raise ModelError(f"{path}: not a safetensors file, or cut short ({error})") from error
+
+
+def model_file(path: Path) -> Path:
+    """`path`, or the model in it if it is a run folder."""
+    return path / "model.safetensors" if path.is_dir() else path
+
+
+def load_network_file(
+    path: Path, kind: str, build: Callable[[Mapping[str, Any]], _Network], device: torch.device
+) -> _Network:
+    """The frozen network that `build` makes from a model file's settings, with its weights."""
+    tensors, settings = load_tensors(model_file(path), kind)
+    try:
+        with torch.random.fork_rng(devices=[]):  # Loading must not move the caller's random state.
+            network = build(settings)
+        network.load_state_dict(tensors)
+    except (msgspec.ValidationError, RuntimeError) as error:
+        raise ModelError(
+            f"{path}: its weights and settings do not fit together: {error}"
+        ) from error
+    return move_to(network, device).eval().requires_grad_(False)

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+AnyPath = str | os.PathLike[str]
+
 PACKAGE = Path(__file__).resolve().parents[1]
 SHIPPED_MODEL = PACKAGE / "models" / "night_to_day.safetensors"
 BDD100K_NOTICE = PACKAGE / "models" / "BDD100K_NOTICE.txt"
@@ -24,6 +26,11 @@ def default_data_root(dataset: str) -> Path:
 
 def runs_folder() -> Path:
     return _from_environment("N2D3_RUNS", project_folder() / "runs")
+
+
+def tables_folder() -> Path:
+    """The measured results that the book shows."""
+    return project_folder() / "book" / "tables"
 
 
 def cache_folder() -> Path:

@@ -1,6 +1,7 @@
 """Picture files, to and from RGB arrays of shape (H, W, 3)."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -53,8 +54,8 @@ def read_picture(path: Path) -> np.ndarray:
 def write_picture(path: Path, picture: np.ndarray) -> None:
     """Write in the format that the suffix names, keeping 16 bits where it can hold them."""
     suffix = path.suffix.lower()
-    if picture.dtype == np.uint16 and suffix not in _SIXTEEN_BIT:
-        picture = cv2.convertScaleAbs(picture, alpha=1 / 257)
+    if suffix not in _SIXTEEN_BIT:
+        picture = to_eight_bits(picture)
     options = [cv2.IMWRITE_JPEG_QUALITY, 95] if suffix in _JPEG else []
     encoded, content = cv2.imencode(suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), options)
     if not encoded:
@@ -66,6 +67,16 @@ def resize_picture(picture: np.ndarray, height: int, width: int) -> np.ndarray:
     shrinking = height < picture.shape[0]
     method = cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
     return cv2.resize(picture, (width, height), interpolation=method)
+
+
+def to_eight_bits(picture: np.ndarray) -> np.ndarray:
+    return cv2.convertScaleAbs(picture, alpha=1 / 257) if picture.dtype == np.uint16 else picture
+
+
+def cut_box(picture: np.ndarray, corners: Sequence[float]) -> np.ndarray:
+    """What lies within x1, y1, x2, y2: nothing, if the box is outside the picture."""
+    left, top, right, bottom = (max(0, round(edge)) for edge in corners)
+    return picture[top:bottom, left:right]
 
 
 def _decode(path: Path) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Pictures as callers hold them, to and from the package's float (B, 3, H, W) in [0, 1]."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy.typing as npt
 import torch
 from PIL import Image, ImageOps
 from torch import Tensor
+from torch.nn import functional as F
 
 from n2d3_core.errors import PictureError
 from n2d3_core.io.pictures import read_picture
@@ -27,6 +28,18 @@ def to_array(pictures: Tensor, dtype: npt.DTypeLike = np.uint8) -> np.ndarray:
     """A batch as an array (B, H, W, 3)."""
     target = getattr(torch, np.dtype(dtype).name)
     return _from_unit_range(pictures.detach().cpu(), target).permute(0, 2, 3, 1).numpy()
+
+
+def bicubic(pictures: Tensor, height: int, width: int) -> Tensor:
+    return F.interpolate(pictures, (height, width), mode="bicubic", antialias=True).clamp(0, 1)
+
+
+def resize(maps: Tensor, size: Sequence[int]) -> Tensor:
+    """Bilinear resizing that averages where it shrinks."""
+    if maps.shape[2:] == tuple(size):
+        return maps
+    shrinking = size[0] < maps.shape[2] or size[1] < maps.shape[3]
+    return F.interpolate(maps, tuple(size), mode="bilinear", antialias=shrinking)
 
 
 def unpack(picture: Picture) -> tuple[Tensor, Callable[[Tensor], Picture]]:

@@ -1,10 +1,12 @@
 """Night twins: day pictures turned into rough nights, whose right translation is known."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from n2d3_core.physics.exposure import darken, draw_per_picture, vary_camera
+from n2d3_core.physics.exposure import GAMMA, draw_per_picture, vary_camera
 
 _UNCHANGED_SHARE = 0.17
 _DIMMED_SHARE = 0.08
@@ -42,6 +44,20 @@ def borrow_light(day: Tensor, sky: Tensor, night: Tensor, rng: torch.Generator) 
     return (twin.clamp(0, 1) * 255).round() / 255
 
 
+def dim(pictures: Tensor, light: Tensor, rng: torch.Generator) -> Tensor:
+    """Each picture under a share `light` of its light, with a colour cast and a little noise.
+
+    A share of 1 changes nothing.
+    """
+    dimness = 1 - light
+    cast = 2 ** (dimness * (draw_per_picture(pictures, 3, rng) - 0.5) * 0.6)
+    linear = pictures**GAMMA * light * cast
+    photons = torch.exp(math.log(1e4) + draw_per_picture(pictures, 1, rng) * math.log(1e2))
+    noise = torch.randn(pictures.shape, generator=rng, device=pictures.device)
+    linear = linear + dimness * (linear / photons).sqrt() * noise
+    return (linear.clamp(0, 1) ** (1 / GAMMA) * 255).round() / 255
+
+
 def make_twins(day: Tensor, night: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
     """Twins, and the sky that was put out in each.
 
@@ -53,7 +69,7 @@ def make_twins(day: Tensor, night: Tensor, rng: torch.Generator) -> tuple[Tensor
     borrowed = kind > _UNCHANGED_SHARE + _DIMMED_SHARE
     sky = find_sky(day) * borrowed
     nights = vary_camera(borrow_light(day, sky, night, rng), _LONG_EXPOSURE_STOPS, rng)
-    return torch.where(borrowed, nights, darken(day, light, rng)), sky
+    return torch.where(borrowed, nights, dim(day, light, rng)), sky
 
 
 def surroundings(pictures: Tensor) -> Tensor:

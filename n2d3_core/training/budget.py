@@ -1,5 +1,6 @@
-"""How long a run lasts, and the learning-rate schedule that fits it."""
+"""How long a run lasts, and learning-rate schedules over the share of it that is spent."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -21,6 +22,14 @@ class Budget:
         return " or ".join(limits + ([f"{self.minutes:g} minutes"] if self.minutes else []))
 
 
-def learning_rate_factor(spent: float) -> float:
-    """Appendix D: constant for half of the run, then polynomial decay with power 0.9."""
+def hold_then_decay(spent: float) -> float:
+    """N2D3's Appendix D: constant for half of the run, then polynomial decay with power 0.9."""
     return float(min(1.0, 2 * (1 - spent)) ** 0.9)
+
+
+def cosine(spent: float) -> float:
+    return (1 + math.cos(math.pi * spent)) / 2
+
+
+def constant(spent: float) -> float:
+    return 1.0

@@ -14,7 +14,7 @@ class Learner(Protocol):
     optimisers: dict[str, torch.optim.Optimizer]
 
     def step(
-        self, batch: tuple[Tensor, ...], index: int, rng: torch.Generator
+        self, batch: tuple[Tensor, ...], index: int, spent: float, rng: torch.Generator
     ) -> dict[str, Tensor]:
-        """Learn from one batch, and return each loss term as a scalar."""
+        """Learn from batch `index`, with a share of the budget `spent`. Returns each loss term."""
         ...

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from n2d3_core.errors import TrainingError
 from n2d3_core.io.threads import map_ahead
-from n2d3_core.training.budget import Budget, learning_rate_factor
+from n2d3_core.training.budget import Budget, hold_then_decay
 from n2d3_core.training.checkpoint import Position, load_checkpoint, save_checkpoint
 from n2d3_core.training.learner import Learner
 from n2d3_core.training.run_folder import RunFolder
@@ -44,6 +44,7 @@ def fit(
     run: RunFolder,
     seed: int,
     after_step: Callable[[Status], None],
+    schedule: Callable[[float], float] = hold_then_decay,
 ) -> Position:
     """Train until the budget is spent, in a claimed `run`. `make_batch` must be a pure function."""
     position = load_checkpoint(run.checkpoint, learner) if run.checkpoint.exists() else Position()
@@ -58,9 +59,9 @@ def fit(
     spent = budget.spent(position.step, position.seconds)
 
     while spent < 1:
-        _set_learning_rates(learner, learning_rate_factor(spent))
+        _set_learning_rates(learner, schedule(spent))
         rng.manual_seed(int(np.random.SeedSequence([seed, position.step]).generate_state(1)[0]))
-        terms = learner.step(next(batches), position.step, rng)
+        terms = learner.step(next(batches), position.step, spent, rng)
         position.step += 1
         losses = _finite(terms, position.step, run)
 
@@ -118,7 +119,8 @@ def _append_log(run: RunFolder, position: Position, status: Status) -> None:
         "seconds": round(position.seconds, 2),
         "seconds_left": round(status.seconds_left, 2),
         **{
-            name: statistics.fmean(row[name] for row in position.unlogged) for name in status.losses
+            name: statistics.fmean(row[name] for row in position.unlogged if name in row)
+            for name in status.losses
         },
     }
     with run.log.open("ab") as log:

@@ -11,13 +11,17 @@ from msgspec import Meta
 
 from n2d3_core.errors import SettingsError, suggest
 
+Count = Annotated[int, Meta(ge=1)]
+Weight = Annotated[float, Meta(ge=0)]
+Positive = Annotated[float, Meta(gt=0)]
+
 
 @dataclass(frozen=True)
 class RunSettings:
     """What to train on, for how long, and where."""
 
     dataset: str = "samples"
-    """samples, bdd100k, alderley, or folder for your own pictures."""
+    """samples, folder for your own pictures, or another name from data/README.md."""
     data_root: str | None = None
     """The data set's own folder. Default: $N2D3_DATA/<dataset>, else data/<dataset>."""
     preset: Literal["fast", "paper"] | None = None
@@ -35,7 +39,25 @@ class RunSettings:
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of the networks' arithmetic. auto takes bfloat16 for fast, where the hardware has it."""
     scored_pictures: Annotated[int, Meta(ge=0)] | None = None
-    """The most held-out pictures to score on each side. Default: 500 for fast, 10,000 for paper."""
+    """The most held-out pictures to score on each side. Default: what suits the preset."""
+
+
+@dataclass(frozen=True)
+class TranslatorSettings(RunSettings):
+    """What to train a translator on, for how long, and where."""
+
+    scores: str = "inception,objects,sift"
+    """What to score the model by, as for `n2d3 evaluate`."""
+    start_from: str | None = None
+    """A model file or run folder whose generator to go on training. Default: random weights."""
+
+
+@dataclass(frozen=True)
+class PriorSettings(RunSettings):
+    """What to train a classifier or a segmenter on, for how long, and where."""
+
+    enhancer: Literal["fast", "paper", "colie"] | None = None
+    """Also score the night with this preset of the enhancer in front of the network."""
 
 
 def refuse_unknown(names: Collection[str], known: Collection[str]) -> None:

@@ -37,7 +37,8 @@ class FeatureCritic(nn.Module):
         super().__init__()
         pixels = _head((3, width // 2, 4, 4), (width // 2, width, 4, 2), (width, width, 4, 2))
         stages = [
-            _head((channels, width, 3, 1), (width, width, 3, 1)) for channels in stage_channels
+            _head((channels, width, 3 if channels <= 512 else 1, 1), (width, width, 3, 1))
+            for channels in stage_channels
         ]
         self.heads = nn.ModuleList([pixels, *stages])
 
@@ -51,6 +52,8 @@ def _head(*layers: tuple[int, int, int, int]) -> nn.Sequential:
     """Convolutions given as (inputs, outputs, kernel, stride), and a score after the last."""
     head = nn.Sequential()
     for inputs, outputs, kernel, stride in layers:
-        head.append(spectral_norm(nn.Conv2d(inputs, outputs, kernel, stride, padding=1)))
+        head.append(
+            spectral_norm(nn.Conv2d(inputs, outputs, kernel, stride, padding=min(1, kernel // 2)))
+        )
         head.append(nn.LeakyReLU(0.2, inplace=True))
     return head.append(nn.Conv2d(layers[-1][1], 1, 1))

@@ -4,21 +4,21 @@ import copy
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from n2d3_core.io.devices import move_to
-from n2d3_core.io.pretrained import Pretrained
 from n2d3_core.physics.exposure import vary_camera
 from n2d3_core.physics.night_twins import make_twins
 from n2d3_core.physics.regions import disentangle_regions, illuminance_regions
 from n2d3_core.translation import guidance
 from n2d3_core.translation.adversarial import discriminator_loss, generator_loss
 from n2d3_core.translation.degnce import ProjectionHead, degnce_loss
-from n2d3_core.translation.discriminators import FeatureCritic, PatchGAN
+from n2d3_core.translation.discriminators import PatchGAN
+from n2d3_core.translation.judge import FrozenJudge, glimpses
+from n2d3_core.translation.moments import MeanMatching
 from n2d3_core.translation.recipe import Recipe
 from n2d3_core.translation.translator_files import build_generator
 
-_FROZEN_STAGES = (2, 3, 4)  # In timm's count: strides 4, 8 and 16 of a VGG.
+_MATCHED_STAGES = 2
 
 
 class TranslationGAN:
@@ -31,35 +31,36 @@ class TranslationGAN:
         self.generator = build_generator(recipe)
         self.averaged = copy.deepcopy(self.generator).requires_grad_(False)
         self.heads = [ProjectionHead(channels) for channels in self.generator.contrasted_channels]
-        self.backbone: Pretrained | None = None
-        self.critic: nn.Module
-        if recipe.critic == "patchgan":
-            self.critic = PatchGAN(recipe.critic_width)
-        else:
-            self.backbone = Pretrained(
-                recipe.critic, features_only=True, out_indices=_FROZEN_STAGES
-            )
-            channels = [stage.shape[1] for stage in self.backbone(torch.zeros(1, 3, 64, 64))]
-            self.critic = FeatureCritic(recipe.critic_width, channels)
-            move_to(self.backbone, device)
-            if bfloat16:  # Once, or autocast would convert the frozen weights in every step.
-                self.backbone.network.bfloat16()
+        self.judge: FrozenJudge | None = None
+        self.late_judge: FrozenJudge | None = None
+        if recipe.critic != "patchgan":
+            self.judge = FrozenJudge(recipe.critic, recipe.critic_width, device, bfloat16)
+        if recipe.late_share:
+            self.late_judge = FrozenJudge(recipe.late_critic, recipe.critic_width, device, bfloat16)
+        self.critics = nn.ModuleList(
+            [self.judge.critic if self.judge else PatchGAN(recipe.critic_width)]
+        )
+        self.moments = nn.ModuleList()
+        if self.late_judge:
+            self.critics.append(self.late_judge.critic)
+            self.moments.extend(map(MeanMatching, self.late_judge.channels[-_MATCHED_STAGES:]))
         self.networks = nn.ModuleDict(
             {
                 "generator": self.generator,
                 "averaged": self.averaged,
                 "heads": nn.ModuleList(self.heads),
-                "critic": self.critic,
+                "critics": self.critics,
+                "moments": self.moments,
             }
         )
         move_to(self.networks, device)
         self.optimisers = {
             "generator": self._adam(self.generator, *self.heads),
-            "critic": self._adam(self.critic),
+            "critic": self._adam(self.critics),
         }
 
     def step(
-        self, batch: tuple[Tensor, ...], index: int, rng: torch.Generator
+        self, batch: tuple[Tensor, ...], index: int, spent: float, rng: torch.Generator
     ) -> dict[str, Tensor]:
         """Update the discriminator, then the generator. Returns each term before weighting."""
         recipe = self.recipe
@@ -85,11 +86,26 @@ class TranslationGAN:
                 crops[part], [layer[part] for layer in features], results[part], rng
             )
 
-        critic_loss, adversarial = self._adversarial(day, fake, index, rng)
+        late_judge = self.late_judge if spent >= 1 - recipe.late_share else None
+        day_views, fake_views = [day], [fake]
+        with self.autocast:
+            if late_judge:
+                day_views += late_judge.backbone(day)
+                fake_views += late_judge.backbone(fake)
+            elif self.judge:
+                day_glimpse, fake_glimpse = glimpses((day, fake), index, rng)
+                day_views += self.judge.backbone(day_glimpse)
+                fake_views += self.judge.backbone(fake_glimpse)
+        critic = self.critics[1 if late_judge else 0]
+        critic_loss, adversarial = self._adversarial(critic, day_views, fake_views)
         terms = {
             "adversarial": (1.0, adversarial),
             "degnce": (recipe.degnce_weight, contrast(of_night)),
         }
+        if late_judge and recipe.moments_weight:
+            deepest = (views[-_MATCHED_STAGES:] for views in (day_views, fake_views))
+            gaps = [matching(a, b) for matching, a, b in zip(self.moments, *deepest, strict=True)]
+            terms["moments"] = recipe.moments_weight, torch.stack(gaps).sum()
         if recipe.identity_weight:
             terms["identity"] = recipe.identity_weight, contrast(of_day)
         if recipe.twin_weight:
@@ -100,32 +116,24 @@ class TranslationGAN:
             terms["signal"] = recipe.signal_weight, guidance.signal_loss(fake, night)
         if recipe.tone_weight:
             terms["tone"] = recipe.tone_weight, guidance.tone_loss(fake, day)
-        self._descend(
-            "generator", torch.stack([weight * term for weight, term in terms.values()]).sum()
-        )
+        total = torch.stack([weight * term for weight, term in terms.values()]).sum()
+        self._descend("generator", total)
         self._update_average(index)
         return {"discriminator": critic_loss} | {
             name: term.detach() for name, (_, term) in terms.items()
         }
 
     def _adversarial(
-        self, day: Tensor, fake: Tensor, index: int, rng: torch.Generator
+        self, critic: nn.Module, day_views: list[Tensor], fake_views: list[Tensor]
     ) -> tuple[Tensor, Tensor]:
         """Update the discriminator. Returns its loss, and the generator's against the new one."""
-        real_views, fake_views = [day], [fake]
         with self.autocast:
-            if self.backbone:
-                real_glimpse, fake_glimpse = _glimpses((day, fake), index, rng)
-                real_views += self.backbone(real_glimpse)
-                fake_views += self.backbone(fake_glimpse)
-            both = [torch.cat([a, b.detach()]) for a, b in zip(real_views, fake_views, strict=True)]
-            scores = self.critic.requires_grad_(True).train()(both)
+            both = [torch.cat([a, b.detach()]) for a, b in zip(day_views, fake_views, strict=True)]
+            scores = critic.requires_grad_(True).train()(both)
         loss = discriminator_loss(*zip(*(score.chunk(2) for score in scores), strict=True))
         self._descend("critic", loss)
         with self.autocast:
-            return loss.detach(), generator_loss(
-                self.critic.requires_grad_(False).eval()(fake_views)
-            )
+            return loss.detach(), generator_loss(critic.requires_grad_(False).eval()(fake_views))
 
     def _degnce(
         self, source: Tensor, source_features: list[Tensor], result: Tensor, rng: torch.Generator
@@ -174,15 +182,3 @@ class TranslationGAN:
             weight_decay=recipe.weight_decay,
             fused=True,
         )
-
-
-def _glimpses(batches: tuple[Tensor, ...], index: int, rng: torch.Generator) -> list[Tensor]:
-    """A quarter of the pixels, for the costly frozen network: by turns the scene and a close-up."""
-    if index % 2 == 0:
-        return [F.avg_pool2d(crops, 2) for crops in batches]
-    height, width = (side // 2 for side in batches[0].shape[2:])
-    top, left = (
-        int(torch.randint(side + 1, (), generator=rng, device=rng.device))
-        for side in (height, width)
-    )
-    return [crops[..., top : top + height, left : left + width] for crops in batches]

@@ -5,14 +5,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 
-def resize(maps: Tensor, size: tuple[int, ...]) -> Tensor:
-    """Bilinear resizing that averages where it shrinks."""
-    if maps.shape[2:] == size:
-        return maps
-    shrinking = size[0] < maps.shape[2] or size[1] < maps.shape[3]
-    return F.interpolate(maps, size, mode="bilinear", antialias=shrinking)
-
-
 class BlurDownsample(nn.Module):
     """Halve the size behind a [1, 2, 1] filter, which keeps fine patterns from aliasing."""
 

@@ -5,9 +5,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-Count = Annotated[int, Meta(ge=1)]
-Weight = Annotated[float, Meta(ge=0)]
-Positive = Annotated[float, Meta(gt=0)]
+from n2d3_core.training.settings import Count, Positive, Weight
+
 Share = Annotated[float, Meta(ge=0, lt=1)]
 CropSide = Annotated[int, Meta(ge=64, le=2048, multiple_of=32)]
 
@@ -22,6 +21,10 @@ class Recipe:
     """Channels in the generator's first layer."""
     critic: str = "patchgan"
     """The discriminator: patchgan, or the timm name of a frozen network to put heads on."""
+    late_critic: str = "resnet50.tv_in1k"
+    """The timm name of the frozen network that takes over for the end of the run."""
+    late_share: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    """Share of the budget that the late critic judges."""
     critic_width: Annotated[int, Meta(ge=2, le=512)] = 64
     """Channels in the discriminator."""
     crop_height: CropSide = 256
@@ -50,6 +53,8 @@ class Recipe:
     """Weight of keeping small coloured lamps, such as traffic lights, as they are."""
     tone_weight: Weight = 0.0
     """Weight of matching the day pictures' mean colour."""
+    moments_weight: Weight = 0.0
+    """Weight of matching the day pictures' mean features in the late critic's network."""
     camera_stops: Annotated[float, Meta(ge=0, le=10)] = 0.0
     """Night pictures are exposed up to this many stops longer, as by other cameras."""
     learning_rate: Positive = 1e-4
@@ -70,6 +75,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "generator": "relighting",
         "width": 16,
         "critic": "vgg16.tv_in1k",
+        "late_share": 0.25,
         "crop_height": 160,
         "crop_width": 288,
         "zoom": 1.05,
@@ -77,6 +83,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "twin_weight": 3.0,
         "signal_weight": 1.0,
         "tone_weight": 1.5,
+        "moments_weight": 5.0,
         "camera_stops": 3.0,
         "learning_rate": 8e-4,
         "beta1": 0.5,

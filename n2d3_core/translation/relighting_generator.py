@@ -12,12 +12,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from n2d3_core.io.tensors import resize
+from n2d3_core.physics.exposure import brighten, gain_for_mean
+from n2d3_core.physics.lamps import find_signals
 from n2d3_core.translation.generator import Decoded, Generator
-from n2d3_core.translation.layers import resize
 
 _SIZE_MULTIPLE = 32
 _COARSE_LEVEL = 2
 _SKY_AT_START = (0.65, 0.76, 0.88)
+_FINER_SHADE, _FINER_TINT = 0.9, 0.2
+_SIGNALS_KEPT = 0.85
+_LEAST_MEAN = 0.36
 
 
 class _Lighting(NamedTuple):
@@ -61,6 +66,13 @@ def _lift(pictures: Tensor) -> Tensor:
     return (pictures + 0.01).pow_(0.45)
 
 
+def _with_detail(base: Tensor, detail: Tensor, shade_gain: Tensor, tint_gain: Tensor) -> Tensor:
+    """Detail in brightness and in colour have their own gains: at night the latter is noise."""
+    size = detail.shape[2:]
+    result = torch.addcmul(resize(base, size), resize(tint_gain, size), detail)
+    return result.addcmul_(resize(shade_gain - tint_gain, size), detail.mean(1, keepdim=True))
+
+
 class RelightingGenerator(Generator):
     """`area` is the number of pixels in a training crop; every picture is read at that area."""
 
@@ -94,24 +106,32 @@ class RelightingGenerator(Generator):
         return features[1:]
 
     def decode(self, crops: Tensor, features: list[Tensor]) -> Decoded:
-        return self._relight(crops, crops, features)
+        lit, light = self._relight(crops, features)
+        return Decoded(crops.lerp(lit, light.strength), light.sky)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        scale = math.sqrt(self.area / pictures.shape[2:].numel()) / _SIZE_MULTIPLE
-        size = tuple(max(1, round(side * scale)) * _SIZE_MULTIPLE for side in pictures.shape[2:])
-        working = resize(pictures, size)
-        return self._relight(pictures, working, self.encode(working)).pictures.clamp_(0, 1)
+        """What training taught, at the crops' area, and three fixed steps at the full size."""
+        size = pictures.shape[2:]
+        scale = math.sqrt(self.area / size.numel()) / _SIZE_MULTIPLE
+        working = resize(pictures, [max(1, round(side * scale)) * _SIZE_MULTIPLE for side in size])
+        lit, light = self._relight(working, self.encode(working))
 
-    def _relight(self, pictures: Tensor, working: Tensor, features: list[Tensor]) -> Decoded:
+        # Detail finer than training ever saw is damped: much of it is noise and compression.
+        lifted = _lift(pictures)
+        gains = _FINER_SHADE * light.shade_gain, _FINER_TINT * light.tint_gain
+        result = _with_detail(lit, lifted - resize(_lift(working), size), *gains)
+        # A discriminator likes lamps gone, but a traffic light must stay, in its own colour.
+        signals = resize(_SIGNALS_KEPT * find_signals(working), size)
+        result = pictures.lerp(result.lerp(lifted.lerp(pictures, 0.5), signals), light.strength)
+        # As a camera's meter would, brighten a result that is still dim.
+        result = result.clamp(0, 1)
+        return brighten(result, gain_for_mean(result, _LEAST_MEAN, most=4))
+
+    def _relight(self, working: Tensor, features: list[Tensor]) -> tuple[Tensor, _Lighting]:
         thumbnail = _lift(F.avg_pool2d(working, 2))
         light = self._lighting(thumbnail, features)
-        size = pictures.shape[2:]
-        detail = _lift(pictures) - resize(thumbnail, size)
-        # Detail in brightness and in colour have their own gains: at night the latter is noise.
-        shade = detail.mean(1, keepdim=True)
-        result = torch.addcmul(resize(light.lit, size), resize(light.tint_gain, size), detail)
-        result.addcmul_(resize(light.shade_gain - light.tint_gain, size), shade)
-        return Decoded(pictures.lerp(result, light.strength), light.sky)
+        detail = _lift(working) - resize(thumbnail, working.shape[2:])
+        return _with_detail(light.lit, detail, light.shade_gain, light.tint_gain), light
 
     def _lighting(self, thumbnail: Tensor, features: list[Tensor]) -> _Lighting:
         coarse, fine = self._heads(features)

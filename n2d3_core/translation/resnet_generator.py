@@ -5,8 +5,9 @@ import math
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from n2d3_core.io.tensors import resize
 from n2d3_core.translation.generator import Decoded, Generator
-from n2d3_core.translation.layers import BlurDownsample, initialise_like_cut, resize
+from n2d3_core.translation.layers import BlurDownsample, initialise_like_cut
 
 # Activations take about 2 kB a pixel, so larger pictures are translated at this area.
 _MAX_PIXELS = 1920 * 1080

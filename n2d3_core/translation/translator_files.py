@@ -1,5 +1,6 @@
 """A generator, to and from the model file that describes it."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -8,9 +9,8 @@ from typing import Any
 import msgspec
 import torch
 
-from n2d3_core.errors import ModelError
-from n2d3_core.io.devices import move_to
-from n2d3_core.io.model_files import load_tensors, save_tensors
+from n2d3_core.errors import SettingsError
+from n2d3_core.io.model_files import load_network_file, load_tensors, save_tensors
 from n2d3_core.translation.generator import Generator
 from n2d3_core.translation.recipe import Recipe
 from n2d3_core.translation.relighting_generator import RelightingGenerator
@@ -32,13 +32,19 @@ def save_translator(
 
 
 def load_translator(path: Path, device: torch.device) -> Generator:
-    tensors, settings = load_tensors(path, _KIND)
-    try:
-        with torch.random.fork_rng(devices=[]):  # Loading must not move the caller's random state.
-            generator = build_generator(msgspec.convert(settings, Recipe))
-        generator.load_state_dict(tensors)
-    except (msgspec.ValidationError, RuntimeError) as error:
-        raise ModelError(
-            f"{path}: its weights and settings do not fit together: {error}"
-        ) from error
-    return move_to(generator, device).eval().requires_grad_(False)
+    return load_network_file(
+        path, _KIND, lambda settings: build_generator(msgspec.convert(settings, Recipe)), device
+    )
+
+
+def describe_start(path: Path, recipe: Recipe) -> dict[str, Any]:
+    """What a run that goes on from this model must record: its digest, and its data's notice."""
+    settings = load_tensors(path, _KIND)[1]
+    for name in ("generator", "width"):
+        if settings.get(name) != getattr(recipe, name):
+            raise SettingsError(f"To start from {path}, set {name} to {settings.get(name)}.")
+    inherited = {"notice": settings["notice"]} if "notice" in settings else {}
+    return {
+        "start_from": f"SHA-256 {hashlib.sha256(path.read_bytes()).hexdigest()[:12]}",
+        **inherited,
+    }

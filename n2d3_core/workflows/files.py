@@ -1,26 +1,28 @@
-"""Translate or disentangle files and folders, going on past pictures that cannot be read."""
+"""Translate, enhance or disentangle files, going on past pictures that cannot be read."""
 
 import errno
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from n2d3_core.enhancement.enhancer import enhance_pictures
+from n2d3_core.enhancement.recipe import choose_recipe
 from n2d3_core.errors import PictureError
 from n2d3_core.io.devices import pick_device
 from n2d3_core.io.jobs import Job, plan_jobs
+from n2d3_core.io.paths import AnyPath
 from n2d3_core.io.pictures import read_picture, write_picture
 from n2d3_core.io.tensors import to_array, to_tensor
 from n2d3_core.io.threads import map_ahead
 from n2d3_core.physics.regions import colour_regions, disentangle_regions
 from n2d3_core.workflows.inference import ModelPath, open_translator
 from n2d3_core.workflows.observer import Observer
-
-AnyPath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,19 @@ def translate_files(
     return _process(open_translator(model, target), inputs, output, target, observer)
 
 
+def enhance_files(
+    inputs: AnyPath | Sequence[AnyPath],
+    output: AnyPath,
+    preset: str = "fast",
+    device: str = "auto",
+    observer: Observer | None = None,
+    **settings: object,
+) -> Report:
+    """Write each picture brightened, under the same name and at the same size."""
+    method = partial(enhance_pictures, recipe=choose_recipe(preset, settings))
+    return _process(method, inputs, output, pick_device(device), observer)
+
+
 def disentangle_files(
     inputs: AnyPath | Sequence[AnyPath],
     output: AnyPath,
@@ -73,9 +88,8 @@ def _process(
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     jobs = plan_jobs([Path(path).expanduser() for path in paths], Path(output).expanduser())
 
-    computing = (
-        threading.Lock()
-    )  # One picture's worth of memory; and MPS crashes under two threads.
+    # One picture's worth of memory; and MPS crashes under two threads.
+    computing = threading.Lock()
 
     @torch.inference_mode()
     def attempt(job: Job) -> str | None:

@@ -1,21 +1,20 @@
-"""Translate or disentangle pictures held in memory."""
-
-import os
-from functools import lru_cache
-from pathlib import Path
+"""Translate, enhance or disentangle pictures held in memory."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from n2d3_core.enhancement.enhancer import enhance_pictures
+from n2d3_core.enhancement.recipe import choose_recipe
 from n2d3_core.io.devices import pick_device
-from n2d3_core.io.paths import SHIPPED_MODEL
+from n2d3_core.io.paths import SHIPPED_MODEL, AnyPath
 from n2d3_core.io.tensors import Picture, unpack
 from n2d3_core.physics.regions import disentangle_regions
 from n2d3_core.translation.generator import Generator
 from n2d3_core.translation.translator_files import load_translator
+from n2d3_core.workflows.models import open_model
 
-ModelPath = str | os.PathLike[str] | None
+ModelPath = AnyPath | None
 
 
 def translate(picture: Picture, model: ModelPath = None, device: str = "auto") -> Picture:
@@ -36,6 +35,21 @@ def translate(picture: Picture, model: ModelPath = None, device: str = "auto") -
         return repack(open_translator(model, target)(pictures.to(target)))
 
 
+def enhance(
+    picture: Picture, preset: str = "fast", device: str = "auto", **settings: object
+) -> Picture:
+    """Brighten a dark picture, by fitting a tiny network to it. Nothing is painted in.
+
+    Takes and returns the same pictures as `translate`.
+
+    Args:
+        preset: `fast` is ours, `paper` is UniPrior's recipe, and `colie` is CoLIE's objective.
+        settings: Changes to the preset, such as `steps=0`. See `n2d3 enhance --help`.
+    """
+    recipe, (pictures, repack) = choose_recipe(preset, settings), unpack(picture)
+    return repack(enhance_pictures(pictures.to(pick_device(device)), recipe))
+
+
 def disentangle(picture: Picture, device: str = "auto") -> np.ndarray | Tensor:
     """Give each pixel its `Region`: 0 darkness, 1 well-lit, 2 light effects, 3 high-light.
 
@@ -50,14 +64,4 @@ def disentangle(picture: Picture, device: str = "auto") -> np.ndarray | Tensor:
 
 
 def open_translator(model: ModelPath, device: torch.device) -> Generator:
-    """The generator in a model file or a run folder, loaded again only if the file has changed."""
-    path = Path(model).expanduser().resolve() if model else SHIPPED_MODEL
-    if path.is_dir():
-        path /= "model.safetensors"
-    version = (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
-    return _load_once(path, device, version)
-
-
-@lru_cache(maxsize=2)
-def _load_once(path: Path, device: torch.device, version: object) -> Generator:
-    return load_translator(path, device)
+    return open_model(load_translator, model or SHIPPED_MODEL, device)

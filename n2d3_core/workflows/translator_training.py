@@ -1,7 +1,6 @@
 """Carry out a plan: train, keep the model and sample sheets current, and score the result."""
 
 import contextlib
-import json
 from typing import Any
 
 import numpy as np
@@ -11,45 +10,36 @@ from torch import Tensor
 from n2d3_core.datasets.crops import CropStream
 from n2d3_core.datasets.layout import fingerprint
 from n2d3_core.errors import PictureError
-from n2d3_core.evaluation.scoring import FEWEST_PICTURES, Method, Scorer, untranslated
-from n2d3_core.io import atomic
-from n2d3_core.io.paths import BDD100K_NOTICE
+from n2d3_core.evaluation import reports
+from n2d3_core.evaluation.scoring import UNTRANSLATED, Scorer, applying, untranslated
 from n2d3_core.io.pictures import read_picture, resize_picture, write_picture
 from n2d3_core.io.tensors import to_array, to_tensor
+from n2d3_core.training.checkpoint import Position
 from n2d3_core.training.loop import Status, fit
 from n2d3_core.translation.gan import TranslationGAN
 from n2d3_core.translation.generator import Generator
 from n2d3_core.translation.translator_files import load_translator, save_translator
 from n2d3_core.workflows.observer import Observer
-from n2d3_core.workflows.translator_plan import Plan
+from n2d3_core.workflows.plans import carry_out
+from n2d3_core.workflows.translator_plan import TranslatorPlan
 
 _SHEET_HEIGHT = 216
 
 
-def train_translator(plan: Plan, observer: Observer | None = None) -> dict[str, Any]:
-    """Start, resume or finish the planned run. Returns what is in its `metrics.json`.
-
-    A finished run is only scored again, and only if its held-out pictures have changed.
-    """
-    run, watcher = plan.run, observer or Observer()
-    with run.claim(plan.config):
-        finished = run.metrics.exists() and run.model.exists()
-        metrics: dict[str, Any] = (
-            json.loads(run.metrics.read_bytes()) if finished else _train(plan, watcher)
-        )
-        held_out = fingerprint([*plan.scored.night, *plan.scored.day])
-        if metrics.get("held_out") != held_out:
-            effort = {name: metrics[name] for name in ("steps", "seconds", "device", "precision")}
-            metrics = effort | _score(plan, watcher) | {"held_out": held_out}
-            atomic.write_json(run.metrics, metrics)
-    return metrics
+def train_translator(plan: TranslatorPlan, observer: Observer | None = None) -> dict[str, Any]:
+    """Start, resume or finish the planned run. Returns what is in its `metrics.json`."""
+    watcher, test = observer or Observer(), plan.scored.test
+    held_out = f"{fingerprint([*test.night, *test.day])}, by {' '.join(plan.metrics)}"
+    return carry_out(plan, lambda: _train(plan, watcher), lambda: _score(plan, watcher), held_out)
 
 
-def _train(plan: Plan, observer: Observer) -> dict[str, Any]:
+def _train(plan: TranslatorPlan, observer: Observer) -> Position:
     recipe, run = plan.recipe, plan.run
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(plan.seed)
-        gan = TranslationGAN(recipe, plan.device, plan.bfloat16)
+    gan = plan.seeded(lambda: TranslationGAN(recipe, plan.device, plan.bfloat16))
+    if plan.start_from:
+        weights = load_translator(plan.start_from, plan.device).state_dict()
+        gan.generator.load_state_dict(weights)
+        gan.averaged.load_state_dict(weights)
     streams = [
         CropStream(paths, (recipe.crop_height, recipe.crop_width), recipe.zoom, (plan.seed, side))
         for side, paths in enumerate((plan.data.train.night, plan.data.train.day))
@@ -60,10 +50,7 @@ def _train(plan: Plan, observer: Observer) -> dict[str, Any]:
         return tuple(stream.batch(index, recipe.batch_size) for stream in streams)
 
     def publish(step: int) -> None:
-        provenance = plan.config | {"trained_steps": step}
-        if plan.config["dataset"] == "bdd100k":
-            provenance["notice"] = BDD100K_NOTICE.read_text(encoding="utf-8")
-        save_translator(run.model, gan.averaged, recipe, provenance)
+        save_translator(run.model, gan.averaged, recipe, plan.provenance(step))
         if previews:
             write_picture(run.sheet(step), _sheet(gan.averaged, previews))
 
@@ -78,15 +65,10 @@ def _train(plan: Plan, observer: Observer) -> dict[str, Any]:
     position = fit(gan, make_batch, plan.budget, run, plan.seed, after_step)
     if not run.model.exists():
         publish(position.step)
-    return {
-        "steps": position.step,
-        "seconds": round(position.seconds, 1),
-        "device": plan.device.type,
-        "precision": plan.precision,
-    }
+    return position
 
 
-def _previews(plan: Plan) -> list[Tensor]:
+def _previews(plan: TranslatorPlan) -> list[Tensor]:
     previews = []
     for path in plan.previews:
         with contextlib.suppress(PictureError):  # Training or scoring will name it.
@@ -105,23 +87,11 @@ def _sheet(generator: Generator, previews: list[Tensor]) -> np.ndarray:
     return sheet
 
 
-def _score(plan: Plan, observer: Observer) -> dict[str, Any]:
-    night, day, unreadable = plan.scored.night, plan.scored.day, plan.run.note_unreadable()
-    if min(len(night), len(day)) < FEWEST_PICTURES:
-        return {
-            "not_scored": f"FID and KID need {FEWEST_PICTURES} held-out pictures on each side; "
-            f"this run has {len(night)} night and {len(day)} day.",
-            "unreadable": unreadable,
-        }
-    scorer = Scorer(day, plan.data.boxes, plan.device, progress=observer.track)
+def _score(plan: TranslatorPlan, observer: Observer) -> dict[str, Any]:
+    """The model's scores as plain numbers, then the whole table with its control and protocol."""
     generator = load_translator(plan.run.model, plan.device)
-    methods: dict[str, Method] = {"untranslated": untranslated, "translated": generator}
-    scores = scorer.score(
-        {name: scorer.observe(night, method, name) for name, method in methods.items()}
+    scores = Scorer(plan.scored, plan.metrics, plan.device, observer.track).compare(
+        {UNTRANSLATED: untranslated, "translated": applying(generator, plan.device)}
     )
-    return {
-        **scores.rows["translated"],
-        "untranslated": scores.rows["untranslated"],
-        "protocol": scores.protocol,
-        "unreadable": unreadable + sorted(scorer.unreadable),
-    }
+    plain = {name: estimate.value for name, estimate in scores.rows["translated"].items()}
+    return plain | reports.to_json(scores)

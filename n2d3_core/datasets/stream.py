@@ -1,0 +1,81 @@
+"""An endless, shuffled stream of training items that can be entered at any point."""
+
+import contextlib
+import logging
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from n2d3_core.errors import DataError, PictureError
+
+MEMORY = 600 * 2**20
+
+_Item = TypeVar("_Item", bound=Hashable)
+Loaded = tuple[np.ndarray, ...]
+_log = logging.getLogger(__name__)
+
+
+class Stream(Generic[_Item]):
+    """Each item once an epoch. One that cannot be loaded is named, and the next stands in.
+
+    A draw depends on `seed` and its number alone, so a resumed run needs no stored data order.
+    Loaded items stay in memory up to `memory` bytes; the rest are loaded when needed.
+    """
+
+    def __init__(
+        self,
+        items: Sequence[_Item],
+        load: Callable[[_Item], Loaded],
+        seed: Sequence[int],
+        memory: int = MEMORY,
+    ) -> None:
+        self.items = items
+        self.seed = seed
+        self.unreadable: dict[_Item, str] = {}
+        self._load = load
+        self._memory_left = memory
+        self._kept: dict[_Item, Loaded] = {}
+        self._order = lru_cache(maxsize=2)(self._shuffle)
+
+    def draw(self, index: int, size: int) -> list[tuple[Loaded, np.random.Generator]]:
+        """The items of a batch, each with the chance to augment it by."""
+        return [
+            (self._next_readable(number), np.random.default_rng([*self.seed, 1, number]))
+            for number in range(index * size, (index + 1) * size)
+        ]
+
+    def fill_memory(self) -> None:
+        """Load in the items' own order, for when neighbours share a file."""
+        for item in self.items:
+            with contextlib.suppress(PictureError):  # Named when it is drawn.
+                self._loaded(item)
+                if item not in self._kept:
+                    return
+
+    def _shuffle(self, epoch: int) -> np.ndarray:
+        return np.random.default_rng([*self.seed, 0, epoch]).permutation(len(self.items))
+
+    def _next_readable(self, number: int) -> Loaded:
+        epoch, position = divmod(number, len(self.items))
+        order = self._order(epoch)
+        for offset in range(len(order)):
+            item = self.items[order[(position + offset) % len(order)]]
+            if item not in self.unreadable:
+                try:
+                    return self._loaded(item)
+                except PictureError as error:
+                    if str(error) not in self.unreadable.values():
+                        _log.warning("Training goes on without %s", error)
+                    self.unreadable[item] = str(error)
+        raise DataError(f"None of the {len(order)} pictures can be read: {self.unreadable[item]}")
+
+    def _loaded(self, item: _Item) -> Loaded:
+        if item in self._kept:
+            return self._kept[item]
+        loaded = self._load(item)
+        if (size := sum(array.nbytes for array in loaded)) <= self._memory_left:
+            self._memory_left -= size
+            self._kept[item] = loaded
+        return loaded

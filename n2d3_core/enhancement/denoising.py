@@ -1,0 +1,29 @@
+"""Ours: noise removal. Brightening multiplies a dark picture's noise along with all else."""
+
+import cv2
+import numpy as np
+from torch import Tensor
+
+from n2d3_core.io.tensors import to_array
+
+
+def noise_level(grey: np.ndarray) -> float:
+    """The deviation of the noise, from the typical diagonal detail, which scenes have little of."""
+    height, width = (side // 2 * 2 for side in grey.shape)
+    detail = np.abs(np.diff(np.diff(grey[:height, :width], axis=0)[::2], axis=1)[:, ::2]) / 2
+    # The lower three quarters' mean, as a median would jump between the few levels of 8 bits.
+    return float(detail[detail <= np.quantile(detail, 0.75)].mean() / 0.515) if detail.size else 0.0
+
+
+def denoise(picture: Tensor, strength: float) -> Tensor:
+    """Smooth what is within a few times the noise: brightness a little, and colour a lot."""
+    planes = cv2.cvtColor(to_array(picture, np.float32)[0], cv2.COLOR_RGB2YCrCb)
+    tolerance = strength * noise_level(planes[..., 0])
+    if tolerance < 1e-4:
+        return picture
+    grey = cv2.bilateralFilter(planes[..., 0], 7, 4 * tolerance, 1.8)
+    planes[..., 0] = grey
+    planes = cv2.bilateralFilter(planes, 9, 10 * tolerance, 3.0)
+    planes[..., 0] = grey
+    smooth = cv2.cvtColor(planes, cv2.COLOR_YCrCb2RGB, dst=planes)
+    return picture.new_tensor(smooth).permute(2, 0, 1)[None]

@@ -1,0 +1,111 @@
+"""Fit the network to one picture, and apply what it found at the picture's own size."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from n2d3_core.enhancement import clip_losses, visual_losses
+from n2d3_core.enhancement.denoising import denoise
+from n2d3_core.enhancement.metering import Metering, meter
+from n2d3_core.enhancement.network import ImplicitNetwork
+from n2d3_core.enhancement.recipe import EnhancerRecipe
+from n2d3_core.enhancement.upsampling import guided_upsample
+from n2d3_core.io.tensors import resize
+from n2d3_core.physics.consistency import consistency_loss
+from n2d3_core.physics.regions import illuminance
+from n2d3_core.physics.signal_prior import standard_prior
+
+_TINY = 1e-6
+
+
+def enhance_pictures(pictures: Tensor, recipe: EnhancerRecipe) -> Tensor:
+    """(B, 3, H, W) in [0, 1]. One by one, so that no result depends on its neighbours."""
+    results = [Adaptation(picture, recipe).fit().result() for picture in pictures.split(1)]
+    return torch.cat(results) if len(results) > 1 else results[0]
+
+
+class Adaptation:
+    """A fresh network for one picture (1, 3, H, W). It learns even under `no_grad`."""
+
+    @torch.inference_mode(False)
+    def __init__(
+        self, picture: Tensor, recipe: EnhancerRecipe, kind: type[ImplicitNetwork] = ImplicitNetwork
+    ) -> None:
+        self.picture, self.recipe = picture.detach(), recipe
+        self.small = resize(self.picture, (recipe.side, recipe.side)).clone()
+        self.value = illuminance(self.small)[0]
+        self.network = kind(recipe.hidden).to(picture.device)
+        self.metering: Metering | None = None
+        if recipe.start == "metered":
+            self.metering = meter(self.picture)
+            for weight in self.network.last.parameters():
+                torch.nn.init.zeros_(weight)
+        self._prior = standard_prior(self.small) if recipe.consistency_weight else None
+        self._optimiser = torch.optim.Adam(
+            self.network.parameters(), recipe.learning_rate, fused=True
+        )
+
+    def fit(self) -> "Adaptation":
+        for _ in range(self.recipe.steps):
+            self.step()
+        return self
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def step(self) -> None:
+        self._optimiser.zero_grad()
+        weighted = [weight * loss for _, weight, loss in self.losses() if weight]
+        if weighted:
+            torch.stack(weighted).sum().backward()
+            self._optimiser.step()
+
+    def losses(self) -> Iterator[tuple[str, float, Tensor]]:
+        """Each loss, with its name and weight. The costly ones are left out at weight 0."""
+        recipe, output = self.recipe, self.network(self.value)
+        enhanced = self.relit(self.small, output)
+        result = illuminance(enhanced)[0]
+        if recipe.objective == "colie":
+            light = self.value + output.sigmoid()
+            yield "spatial", recipe.spatial_weight, visual_losses.spatial_loss(light, self.value)
+            yield "smoothness", recipe.smoothness_weight, visual_losses.colie_smoothness_loss(light)
+            yield "exposure", recipe.exposure_weight, visual_losses.colie_exposure_loss(light)
+        else:
+            exposure = visual_losses.exposure_loss(result, recipe.curve_a, recipe.curve_b)
+            yield "spatial", recipe.spatial_weight, visual_losses.spatial_loss(result, self.value)
+            yield "smoothness", recipe.smoothness_weight, visual_losses.smoothness_loss(result)
+            yield "exposure", recipe.exposure_weight, exposure
+        yield "sparsity", recipe.sparsity_weight, result.mean()
+        yield "light effect", recipe.light_effect_weight, visual_losses.light_effect_loss(result)
+        if self._prior is not None:
+            change = consistency_loss(standard_prior(enhanced), self._prior, recipe.alpha)
+            yield "consistency", recipe.consistency_weight, change
+        if recipe.clip_weight:
+            yield "clip", recipe.clip_weight, self._clip_loss(enhanced)
+
+    def relit(self, picture: Tensor, output: Tensor) -> Tensor:
+        """Eq. 1, V̂ = V / (V + f), with hue and saturation kept.
+
+        From a metered start, the output only bends that start's curve.
+        """
+        if self.metering is None:
+            return picture / (illuminance(picture)[:, None] + output.sigmoid() + _TINY)
+        return self.metering.expose(picture, output.tanh())
+
+    @torch.no_grad()
+    def result(self) -> Tensor:
+        output = self.network(self.value)[None, None]
+        output = guided_upsample(output, self.value[None, None], illuminance(self.picture)[:, None])
+        result = self.relit(self.picture, output)
+        del output
+        # Noise that was not amplified is left alone.
+        amplified = 1 - 1 / float(self.metering.gain.max()) if self.metering else 1.0
+        if strength := self.recipe.denoise * amplified:
+            result = denoise(result, strength)
+        return result.clamp_(0, 1)
+
+    def _clip_loss(self, enhanced: Tensor) -> Tensor:
+        judge = clip_losses.open_judge(enhanced.device)
+        if self.recipe.clip_loss == "push_pull":
+            return clip_losses.push_pull_loss(judge.cosines(enhanced))
+        return clip_losses.intermediate_loss(judge.cosines(enhanced), judge.logit_scale)

@@ -1,0 +1,106 @@
+"""Do the results look like day? Distances to real day pictures, in a network's features."""
+
+import hashlib
+import io
+import pickle
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from n2d3_core.errors import DataError, ModelError
+from n2d3_core.evaluation.distances import frechet_distance, kernel_distance_of_draws
+from n2d3_core.evaluation.estimates import Estimate, bootstrap
+from n2d3_core.io.cache import remembered
+from n2d3_core.io.devices import move_to
+from n2d3_core.io.extras import import_extra
+from n2d3_core.io.pretrained import Pretrained
+from n2d3_core.io.tensors import bicubic, to_tensor
+
+INCEPTION = "inception_v3.tv_in1k"
+DINOV2 = "vit_small_patch14_dinov2.lvd142m"
+# Below this, the noise in KID is as large as the gap between methods.
+FEWEST_PICTURES = 20
+_FRECHET_RESAMPLES = 30  # Each takes a singular value decomposition.
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """`network` takes squares of `side`. The distances on its features are named as given."""
+
+    name: str
+    network: Callable[[Tensor], Tensor]
+    side: int
+    device: torch.device
+    frechet: str = "fid"
+    kernel: str | None = "kid"
+
+    def features(self, picture: np.ndarray) -> Tensor:
+        def compute() -> Tensor:
+            small = bicubic(to_tensor(picture).to(self.device), 256, 512)
+            return self.network(bicubic(small, self.side, self.side))
+
+        return remembered(f"{self.name} at {self.side}", [picture], compute)
+
+
+def inception(device: torch.device, weights: Path | None = None) -> Extractor:
+    """ImageNet's Inception v3 or, from `pt_inception-2015-12-05-*.pth`, the standard FID one."""
+    if weights is None:
+        network = move_to(Pretrained(INCEPTION, num_classes=0), device)
+        return Extractor(f"timm/{INCEPTION}", network, 299, device)
+    library = import_extra("torch_fidelity.feature_extractor_inceptionv3", "evaluate")
+    content, checked = weights.read_bytes(), io.BytesIO()
+    try:
+        # torch-fidelity would run any code in the file, so it gets a copy of the tensors alone.
+        torch.save(torch.load(io.BytesIO(content), "cpu", weights_only=True), checked)
+        checked.seek(0)
+        standard = library.FeatureExtractorInceptionV3("fid", ["2048"], checked).to(device)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, TypeError) as error:
+        raise ModelError(f"{weights}: not the FID Inception weights, or cut short") from error
+    name = f"FID Inception from {weights.name} (SHA-256 {hashlib.sha256(content).hexdigest()[:8]})"
+    return Extractor(name, lambda square: standard((255 * square).round().byte())[0], 299, device)
+
+
+def dinov2(device: torch.device) -> Extractor:
+    """No critic of ours is this network, and it never saw ImageNet's labels."""
+    network = move_to(Pretrained(DINOV2, num_classes=0, img_size=224), device)
+    return Extractor(f"timm/{DINOV2}", network, 224, device, "fd_dinov2", None)
+
+
+class Realism:
+    def __init__(self, extractor: Extractor, day: Iterable[tuple[Path, np.ndarray]]) -> None:
+        self._extractor = extractor
+        self._day = [extractor.features(picture) for _, picture in day]
+
+    def observe(self, path: Path, night: np.ndarray, result: np.ndarray) -> Tensor:
+        return self._extractor.features(result)
+
+    def estimate(self, observed: Sequence[Tensor]) -> dict[str, tuple[Estimate, str]]:
+        extractor, sizes = self._extractor, (len(observed), len(self._day))
+        require_enough(*sizes)
+        results, day = torch.cat(list(observed)), torch.cat(self._day)
+        estimates = {
+            extractor.frechet: bootstrap(
+                lambda a, b: frechet_distance(results[a], day[b]),
+                *sizes,
+                resamples=_FRECHET_RESAMPLES,
+            )
+        }
+        if extractor.kernel:
+            estimates[extractor.kernel] = bootstrap(kernel_distance_of_draws(results, day), *sizes)
+        protocol = (
+            f"{sizes[0]} results against {sizes[1]} day pictures, bicubic to 512x256 and then "
+            f"{extractor.side} px, {extractor.name}"
+        )
+        return {name: (estimate, protocol) for name, estimate in estimates.items()}
+
+
+def require_enough(night: int, day: int) -> None:
+    if min(night, day) < FEWEST_PICTURES:
+        raise DataError(
+            f"FID and KID need {FEWEST_PICTURES} held-out pictures on each side; "
+            f"there are {night} night and {day} day."
+        )

@@ -1,0 +1,68 @@
+"""How far a result is from its night picture. Doing nothing scores best: read it beside KID."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from n2d3_core.evaluation.estimates import Estimate, bootstrap_mean
+from n2d3_core.io.cache import remembered
+from n2d3_core.io.devices import move_to
+from n2d3_core.io.extras import import_extra
+from n2d3_core.io.pretrained import Pretrained
+from n2d3_core.io.tensors import bicubic, to_tensor
+
+_VGG = "vgg16.tv_in1k"
+_HEIGHT, _WIDTH = 128, 256
+
+
+@dataclass(frozen=True)
+class Similarity:
+    name: str
+    method: str
+    compare: Callable[[Tensor, Tensor], Tensor]
+    device: torch.device
+
+    def observe(self, path: Path, night: np.ndarray, result: np.ndarray) -> float:
+        def compute() -> Tensor:
+            pair = (to_tensor(picture).to(self.device) for picture in (night, result))
+            return self.compare(*(bicubic(picture, _HEIGHT, _WIDTH) for picture in pair))
+
+        return float(remembered(f"{self.method} at {_WIDTH}", [night, result], compute))
+
+    def estimate(self, observed: Sequence[float]) -> dict[str, tuple[Estimate, str]]:
+        protocol = f"{len(observed)} results against their night at {_WIDTH}x{_HEIGHT}"
+        return {self.name: (bootstrap_mean(observed), f"{protocol}, {self.method}")}
+
+
+def structural_similarity(first: Tensor, second: Tensor) -> Tensor:
+    """The mean SSIM of pictures in [0, 1], in Gaussian windows."""
+    library = import_extra("torchmetrics.functional.image", "evaluate")
+    value: Tensor = library.structural_similarity_index_measure(first, second, data_range=1.0)
+    return value
+
+
+def ssim(device: torch.device) -> Similarity:
+    import_extra("torchmetrics", "evaluate")
+    return Similarity("ssim", "SSIM in Gaussian windows on RGB", structural_similarity, device)
+
+
+def lpips(device: torch.device) -> Similarity:
+    with warnings.catch_warnings(action="ignore"):  # It calls torchvision in an outdated way.
+        network = import_extra("lpips", "evaluate").LPIPS(net="vgg", pnet_rand=True, verbose=False)
+    # The same weights as torchvision's, from the hub that all our other networks come from.
+    trunk = Pretrained(_VGG).network.state_dict()
+    network.net.load_state_dict(
+        {key: trunk[f"features.{key.split('.', 1)[1]}"] for key in network.net.state_dict()}
+    )
+    network = move_to(network, device)
+
+    def distance(first: Tensor, second: Tensor) -> Tensor:
+        same = torch.equal(first, second)
+        return torch.zeros(()) if same else network(first, second, normalize=True).mean()
+
+    return Similarity("lpips", f"LPIPS 0.1 on timm/{_VGG}", distance, device)

@@ -1,0 +1,66 @@
+"""Dark twins: day pictures as a camera would see them in the dark. Their labels stay true."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from n2d3_core.physics.exposure import GAMMA, darken, draw_logarithmic, draw_per_picture
+
+_LAMP_COLOURS = ((1.0, 0.06, 0.03), (1.0, 0.95, 0.9), (1.0, 0.6, 0.2), (1.0, 0.06, 0.03))
+_LAMPS = 3
+
+
+def make_dark_twins(day: Tensor, street_share: float, rng: torch.Generator) -> Tensor:
+    """`street_twins` for that share of a shuffled batch, and `sensor_twins` for the rest."""
+    street = round(street_share * len(day))
+    parts = zip((sensor_twins, street_twins), day.tensor_split([len(day) - street]), strict=True)
+    return torch.cat([make(part, rng) for make, part in parts if len(part)])
+
+
+def sensor_twins(day: Tensor, rng: torch.Generator) -> Tensor:
+    """UniPrior's twins: 1% to 10% of the light everywhere, and a sensor's noise."""
+    light = 0.01 + 0.09 * draw_per_picture(day, 1, rng)
+    return darken(day, light, draw_logarithmic(day, 1e-4, 0.012, rng), rng)
+
+
+def street_twins(day: Tensor, rng: torch.Generator) -> Tensor:
+    """Ours: uneven, coloured light; lamps that glow; and the blur of a long exposure."""
+    warmth, green, unevenness, blurred = draw_per_picture(day, 4, rng).split(1, 1)
+    warmth = 1.5 * warmth - 0.4
+    cast = torch.cat([warmth, 0.5 * green - 0.25, -warmth], 1).exp()
+    patches = torch.randn(len(day), 1, 3, 3, generator=rng, device=day.device)
+    field = F.interpolate(1.5 * unevenness * patches, day.shape[2:], mode="bilinear").exp()
+    lit = day**GAMMA * draw_logarithmic(day, 0.01, 0.6, rng) * cast * field
+
+    glowing = _own_lamps(day, rng) + _stray_lamps(day, rng)
+    scene = lit + glowing + 0.15 * glowing.mean(1, keepdim=True)  # Lamps' cores burn to white.
+    scene = scene.lerp(_blur(scene, 2), blurred).clamp(0, 1) ** (1 / GAMMA)
+    return darken(scene, day.new_ones(()), draw_logarithmic(day, 1e-6, 1e-3, rng), rng)
+
+
+def _own_lamps(day: Tensor, rng: torch.Generator) -> Tensor:
+    """What is vivid and stands out by day, such as a tail light, shines by night."""
+    brightest = day.amax(1, keepdim=True)
+    vivid = brightest - day.amin(1, keepdim=True)
+    stands_out = torch.sigmoid((vivid - _blur(vivid, 8) - 0.15) / 0.03)
+    lamps = stands_out * (day / (brightest + 0.01)) ** 4 * draw_logarithmic(day, 0.1, 8, rng)
+    return 0.5 * _blur(lamps, 2) + _blur(lamps, 8)
+
+
+def _stray_lamps(day: Tensor, rng: torch.Generator) -> Tensor:
+    """Up to three round lamps with halos, anywhere."""
+    batch, _, height, width = day.shape
+    draws = draw_per_picture(day, 5 * _LAMPS, rng).view(batch, 5, _LAMPS, 1, 1)
+    x, y, size, kind, present = draws.unbind(1)
+    longer = max(height, width)
+    rows = torch.arange(height, device=day.device)[:, None] - y * height
+    columns = torch.arange(width, device=day.device) - x * width
+    distances = (rows**2 + columns**2) / (longer * (0.015 + 0.06 * size**2)) ** 2
+    halos = (present < 0.35) * 3 / (1 + distances) ** 2
+    colours = day.new_tensor(_LAMP_COLOURS)[(kind.flatten(1) * len(_LAMP_COLOURS)).long()]
+    return torch.einsum("blhw,blc->bchw", halos, colours)
+
+
+def _blur(maps: Tensor, pixels: int) -> Tensor:
+    small = F.avg_pool2d(maps, pixels, ceil_mode=True)
+    return F.interpolate(small, maps.shape[2:], mode="bilinear")

@@ -1,0 +1,1 @@
+"""UniPrior: networks that are trained by day and work at night."""

@@ -1,0 +1,22 @@
+"""All that is particular to a task: its last layers, its loss, and its anchors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+
+class Head(nn.Module, ABC):
+    @abstractmethod
+    def forward(self, stages: Sequence[Tensor]) -> Tensor:
+        """Logits, from the backbone's four stages."""
+
+    @abstractmethod
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor: ...
+
+    def anchors(self, similarity: Tensor, targets: Tensor, grid: tuple[int, int]) -> Tensor:
+        """For each picture, the token (B,) around which the contrast loss draws its region.
+
+        By default, the one with the largest response in the teacher's similarity (B, T, T).
+        """
+        return similarity.sum(2).argmax(1)

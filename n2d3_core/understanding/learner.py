@@ -1,0 +1,116 @@
+"""One training step of UniPrior, for any task and method."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from n2d3_core.io.devices import move_to
+from n2d3_core.physics.consistency import consistency_loss
+from n2d3_core.physics.dark_twins import make_dark_twins
+from n2d3_core.understanding.alignment import alignment_loss
+from n2d3_core.understanding.contrast import contrast_loss, semantic_region
+from n2d3_core.understanding.decoding import PriorDecoder, decoding_loss
+from n2d3_core.understanding.network import TaskNetwork
+from n2d3_core.understanding.teacher import Teacher
+
+_PROJECTED = 128
+
+
+class PriorLearner:
+    """A `training.learner.Learner`. Of its networks, only `network` becomes the model."""
+
+    def __init__(self, network: TaskNetwork, device: torch.device, bfloat16: bool) -> None:
+        self.network, self.recipe, self.device = network, network.recipe, device
+        self.autocast = torch.autocast(device.type, torch.bfloat16, enabled=bfloat16)
+        recipe = network.recipe
+        auxiliary = {
+            "consistency": recipe.consistency_weight,
+            "decoding": recipe.decoding_weight,
+            "contrast": recipe.contrast_weight,
+            "alignment": recipe.alignment_weight,
+        }
+        self.weights = {"day": 1.0, "twin": 1.0}
+        if recipe.method == "full":
+            self.weights |= {name: weight for name, weight in auxiliary.items() if weight}
+
+        self.networks = nn.ModuleDict({"network": network})
+        if "decoding" in self.weights:
+            self.networks["decoder"] = PriorDecoder(network.channels)
+        if "contrast" in self.weights:
+            self.networks["projection"] = nn.Sequential(
+                nn.Linear(network.channels[0], _PROJECTED),
+                nn.ReLU(),
+                nn.Linear(_PROJECTED, _PROJECTED),
+            )
+        move_to(self.networks, device).train()
+        self.teacher: Teacher | None = None
+        if self.weights.keys() & {"contrast", "alignment"}:
+            teacher = Teacher(recipe.teacher, recipe.height, recipe.width, recipe.teacher_tokens)
+            teacher.vit.prepare(device, bfloat16)
+            self.teacher = teacher
+        self.optimisers = {"all": self._adam()}
+
+    def step(
+        self, batch: tuple[Tensor, ...], index: int, spent: float, rng: torch.Generator
+    ) -> dict[str, Tensor]:
+        """Returns each term before weighting."""
+        day, targets = (part.to(self.device) for part in batch)
+        views = {"day": day}
+        if self.recipe.method != "day_only":
+            views["twin"] = make_dark_twins(day, self.recipe.street_share, rng)
+        with self.autocast:  # In one batch, so that batch norm has one set of statistics for both.
+            stages, priors = self.network.encode(torch.cat(list(views.values())))
+            logits = self.network.head(stages).float()
+        terms = {
+            name: self.network.head.loss(part, targets)
+            for name, part in zip(views, logits.split(len(day)), strict=True)
+        }
+        if priors is not None:
+            terms |= self._signal_terms(stages, *priors.chunk(2))
+        if self.teacher:
+            terms |= self._semantic_terms(self.teacher, stages[0], day, targets)
+
+        torch.stack([self.weights[name] * term for name, term in terms.items()]).sum().backward()
+        self.optimisers["all"].step()
+        self.optimisers["all"].zero_grad()
+        return {name: term.detach() for name, term in terms.items()}
+
+    def _signal_terms(
+        self, stages: list[Tensor], day_prior: Tensor, twin_prior: Tensor
+    ) -> dict[str, Tensor]:
+        terms = {}
+        if "consistency" in self.weights:
+            terms["consistency"] = consistency_loss(twin_prior, day_prior, self.recipe.alpha)
+        if "decoding" in self.weights:
+            with self.autocast:
+                decoded = self.networks["decoder"]([stage[len(day_prior) :] for stage in stages])
+            terms["decoding"] = decoding_loss(decoded, day_prior)
+        return terms
+
+    def _semantic_terms(
+        self, teacher: Teacher, early: Tensor, day: Tensor, targets: Tensor
+    ) -> dict[str, Tensor]:
+        taught = slice(self.recipe.taught_pictures)
+        with self.autocast:
+            similarity = teacher(day[taught])
+        tiles = teacher.tiles(early.unflatten(0, (2, -1))[:, taught].flatten(0, 1))
+        terms = {}
+        if "contrast" in self.weights:
+            by_day, dark = F.normalize(self.networks["projection"](tiles), dim=2).chunk(2)
+            anchors = self.network.head.anchors(similarity, targets[taught], teacher.grid)
+            terms["contrast"] = contrast_loss(dark, by_day, semantic_region(similarity, anchors))
+        if "alignment" in self.weights:
+            terms["alignment"] = alignment_loss(
+                F.normalize(tiles, dim=2), similarity.repeat(2, 1, 1)
+            )
+        return terms
+
+    def _adam(self) -> torch.optim.Optimizer:
+        recipe, prior = self.recipe, self.network.prior
+        slow = list(prior.parameters()) if prior else []
+        rest = [w for w in self.networks.parameters() if not any(w is other for other in slow)]
+        groups = [
+            {"params": rest, "weight_decay": recipe.weight_decay},
+            {"params": slow, "weight_decay": 0.0, "lr": recipe.prior_rate * recipe.learning_rate},
+        ]
+        return torch.optim.AdamW(groups, recipe.learning_rate, fused=True)

@@ -1,0 +1,61 @@
+"""What is kept of a training run: a backbone, perhaps with the prior, and a task's head."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from n2d3_core.errors import ModelError
+from n2d3_core.io.pretrained import create_network, input_statistics
+from n2d3_core.io.tensors import resize
+from n2d3_core.physics.signal_prior import SignalPrior
+from n2d3_core.understanding.classification import Classifier
+from n2d3_core.understanding.head import Head
+from n2d3_core.understanding.recipe import PriorRecipe, Task
+from n2d3_core.understanding.segmentation import RefineNet
+from n2d3_core.understanding.stem import add_prior
+
+_STRIDES = [4, 8, 16, 32]
+
+
+class TaskNetwork(nn.Module):
+    statistics: Tensor
+
+    def __init__(
+        self, task: Task, recipe: PriorRecipe, classes: Sequence[str], pretrained: bool = True
+    ) -> None:
+        super().__init__()
+        self.task, self.recipe, self.classes = task, recipe, tuple(classes)
+        self.backbone = create_network(recipe.backbone, pretrained, features_only=True)
+        if self.backbone.feature_info.reduction()[-4:] != _STRIDES:
+            raise ModelError(f"backbone {recipe.backbone} has no stages at strides {_STRIDES}.")
+        self.channels: list[int] = self.backbone.feature_info.channels()[-4:]
+        self.register_buffer("statistics", input_statistics(self.backbone))
+        self.head: Head = (
+            Classifier(self.channels, len(classes))
+            if task == "classify"
+            else RefineNet(self.channels, len(classes), recipe.head_width)
+        )
+        if recipe.has_prior:  # Last, so that every method starts from the same head.
+            add_prior(self.backbone, recipe.stem)
+
+    @property
+    def prior(self) -> SignalPrior | None:
+        return next((part for part in self.modules() if isinstance(part, SignalPrior)), None)
+
+    def encode(self, pictures: Tensor) -> tuple[list[Tensor], Tensor | None]:
+        """The backbone's four stages, and the prior if it has one, at the pictures' own size."""
+        mean, deviation = self.statistics
+        inputs, prior = (pictures - mean) / deviation, None
+        if signal_prior := self.prior:
+            prior = signal_prior(pictures)
+            inputs = torch.cat([inputs, prior], 1)
+        return self.backbone(inputs.contiguous(memory_format=torch.channels_last))[-4:], prior
+
+    def fitted(self, pictures: Tensor) -> Tensor:
+        return resize(pictures, (self.recipe.height, self.recipe.width))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        """The logits of pictures (B, 3, H, W) in [0, 1], of any size."""
+        logits: Tensor = self.head(self.encode(self.fitted(pictures))[0])
+        return logits

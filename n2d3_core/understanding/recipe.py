@@ -1,0 +1,112 @@
+"""The settings of UniPrior, and the two presets of each task."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from n2d3_core.training.settings import Count, Positive, Weight
+
+Task = Literal["classify", "segment"]
+Side = Annotated[int, Meta(ge=32, le=2048, multiple_of=32)]
+
+
+@dataclass(frozen=True)
+class PriorRecipe:
+    """How a network is trained by day for the night. The defaults are the paper's for CODaN."""
+
+    method: Literal["full", "prior", "twins", "day_only"] = "full"
+    """Everything; twins and the prior, with no auxiliary loss; twins alone; or none of it."""
+    backbone: str = "resnet18.tv_in1k"
+    """The timm name of the pretrained convolutional network."""
+    stem: Literal["wide", "front"] = "wide"
+    """Widen the first convolution to nine channels, or put a 9-to-3 convolution before it."""
+    head_width: Annotated[int, Meta(ge=2, le=1024)] = 256
+    """Channels in a segmenter's head."""
+    height: Side = 224
+    """Height of the network's input."""
+    width: Side = 224
+    """Width of the network's input."""
+    zoom: Annotated[float, Meta(ge=1, le=8)] = 1.25
+    """Training windows are magnified up to this many times."""
+    batch_size: Annotated[int, Meta(ge=2, le=4096)] = 64
+    """Day pictures in a step. Each also has a twin."""
+    balanced: bool = False
+    """Draw a classifier's rare classes as often as its common ones."""
+    street_share: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    """Share of twins with uneven light and lamps. The rest are evenly dark, as in the paper."""
+    consistency_weight: Weight = 2.0
+    """Weight of keeping a twin's prior near its day picture's."""
+    alpha: Annotated[float, Meta(gt=0, le=1)] = 0.9
+    """The consistency loss leaves out the errors above this quantile."""
+    decoding_weight: Weight = 2.0
+    """Weight of decoding the day's prior from the twin's features."""
+    contrast_weight: Weight = 0.01
+    """Weight of contrasting tiles inside and outside the teacher's region."""
+    alignment_weight: Weight = 0.1
+    """Weight of matching the teacher's self-similarity."""
+    teacher: str = "vit_base_patch14_dinov2.lvd142m"
+    """The timm name of the frozen DINOv2."""
+    teacher_tokens: Annotated[int, Meta(ge=4, le=4096)] = 256
+    """The teacher sees a picture as about this many patches."""
+    taught_pictures: Count = 4096
+    """The teacher sees at most this many pictures of each batch."""
+    learning_rate: Positive = 1e-4
+    """Adam's step."""
+    prior_rate: Weight = 0.1
+    """The prior's own weights learn at this share of it."""
+    schedule: Literal["cosine", "constant"] = "cosine"
+    """Of the learning rate, over the budget."""
+    weight_decay: Weight = 0.0
+    """Decoupled, as in AdamW."""
+
+    @property
+    def has_prior(self) -> bool:
+        return self.method in ("full", "prior")
+
+
+_FAST = {"teacher": "vit_small_patch14_dinov2.lvd142m", "street_share": 0.75, "weight_decay": 0.05}
+_SEGMENTATION = {
+    "consistency_weight": 5.0,
+    "decoding_weight": 0.01,
+    "contrast_weight": 1.0,
+    "alignment_weight": 0.01,
+    "learning_rate": 5e-4,
+    "zoom": 1.5,
+}
+PRESETS: dict[Task, dict[str, dict[str, Any]]] = {
+    "classify": {
+        "paper": {},
+        "fast": _FAST
+        | {
+            "height": 64,
+            "width": 64,
+            "batch_size": 32,
+            "balanced": True,
+            "teacher_tokens": 64,
+            "taught_pictures": 4,
+            "learning_rate": 2e-4,
+        },
+    },
+    "segment": {
+        "paper": _SEGMENTATION
+        | {
+            "backbone": "resnet101.tv_in1k",
+            "height": 384,
+            "width": 768,
+            "batch_size": 16,
+            "teacher_tokens": 1152,
+            "schedule": "constant",
+        },
+        "fast": _SEGMENTATION
+        | _FAST
+        | {
+            "head_width": 32,
+            "height": 96,
+            "width": 192,
+            "batch_size": 8,
+            "teacher_tokens": 128,
+            "taught_pictures": 1,
+        },
+    },
+}

@@ -1,0 +1,61 @@
+"""Feed the signal prior to a pretrained network without changing, at first, what it computes."""
+
+import copy
+from typing import Literal, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from n2d3_core.errors import ModelError
+from n2d3_core.io.pretrained import input_statistics
+from n2d3_core.physics.signal_prior import PRIOR_CHANNELS, SignalPrior
+
+_Network = TypeVar("_Network", bound=nn.Module)
+_CHANNELS = 3 + len(PRIOR_CHANNELS)
+
+
+class PriorStem(nn.Module):
+    """Stands in for a first convolution. Takes normalised RGB, alone or followed by its prior."""
+
+    statistics: Tensor
+
+    def __init__(
+        self, first: nn.Conv2d, statistics: Tensor, kind: Literal["wide", "front"]
+    ) -> None:
+        super().__init__()
+        self.register_buffer("statistics", statistics, persistent=False)
+        self.prior = SignalPrior()
+        if kind == "wide":
+            wide = copy.deepcopy(first)
+            silent = first.weight.new_zeros(first.out_channels, _CHANNELS - 3, *first.kernel_size)
+            wide.in_channels = _CHANNELS
+            wide.weight = nn.Parameter(torch.cat([first.weight.detach(), silent], 1))
+            self.merge: nn.Module = wide
+        else:
+            front = nn.Conv2d(_CHANNELS, 3, 3, padding=1, bias=False)
+            nn.init.dirac_(front.weight)
+            self.merge = nn.Sequential(front, first)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if inputs.shape[1] == 3:
+            mean, deviation = self.statistics
+            inputs = torch.cat([inputs, self.prior(inputs * deviation + mean)], 1)
+        merged: Tensor = self.merge(inputs.contiguous(memory_format=torch.channels_last))
+        return merged
+
+
+def add_prior(network: _Network, stem: Literal["wide", "front"] = "wide") -> _Network:
+    """Give a timm or torchvision network the signal prior, in place, and return it.
+
+    It takes the same normalised pictures as before. `wide` adds six slices of zeros to the first
+    convolution; `front` puts a 9-to-3 convolution, at first the identity, before it (Table 5).
+    """
+    layers = ((n, layer) for n, layer in network.named_modules() if isinstance(layer, nn.Conv2d))
+    name, first = next(layers, ("", None))
+    if any(isinstance(layer, PriorStem) for layer in network.modules()):
+        raise ModelError("This network has the prior already.")
+    if first is None or first.in_channels != 3 or first.groups != 1:
+        raise ModelError("The prior needs a network whose first convolution takes RGB.")
+    replacement = PriorStem(first, input_statistics(network), stem).to(first.weight.device)
+    network.set_submodule(name, replacement.train(network.training))
+    return network

@@ -1,0 +1,75 @@
+"""The variants behind the papers' ablation tables."""
+
+import pandas as pd
+
+from n2d3_core.errors import SettingsError, suggest
+from n2d3_core.io.paths import runs_folder
+from n2d3_core.workflows.observer import Observer
+from n2d3_core.workflows.sweeps import Variant, run_sweep
+
+_SEEDS = 3
+_NO_WEIGHTS = {"reweighting": "none"}
+# CUT's mean over five layers, and over the night picture and the identity term.
+CUT_RECIPE = {
+    "preset": "paper",
+    "regions": "none",
+    "reweighting": "none",
+    "degnce_weight": 0.1,
+    "identity_weight": 0.1,
+}
+
+DEGNCE = [
+    Variant("components", "no regions, no weights", {"regions": "none", **_NO_WEIGHTS}, _SEEDS),
+    Variant("components", "regions", _NO_WEIGHTS, _SEEDS),
+    Variant("components", "regions and weights", {}, _SEEDS),
+    Variant("components", "regions from L alone", {"regions": "illuminance"}, _SEEDS),
+    Variant("components", "Eq. 14 as printed", {"reweighting": "literal"}),
+    *(Variant("patches", str(n), {"patches": n}) for n in (64, 128)),
+    Variant("patches", "256", {}, _SEEDS),
+    *(Variant("patches", str(n), {"patches": n}) for n in (512, 1024)),
+]
+# In `fast`, our own losses also hold the content in place, and would hide what DegNCE does.
+DEGNCE_ALONE: dict[str, object] = {
+    "twin_weight": 0,
+    "signal_weight": 0,
+    "late_share": 0,
+    "degnce_weight": 0.2,
+}
+
+UNIPRIOR = [
+    *(Variant("methods", m, {"method": m}, _SEEDS) for m in ("day_only", "twins", "prior")),
+    Variant("methods", "full", {}, _SEEDS),
+    *(
+        Variant("parts", f"without {loss}", {f"{loss}_weight": 0})
+        for loss in ("consistency", "decoding", "contrast", "alignment")
+    ),
+    Variant("parts", "the paper's twins alone", {"street_share": 0}),
+    Variant("parts", "9-to-3 stem", {"stem": "front"}),
+    *(Variant("alpha", str(alpha), {"alpha": alpha}) for alpha in (0.7, 0.8)),
+    Variant("alpha", "0.9", {}, _SEEDS),
+    Variant("alpha", "0.95", {"alpha": 0.95}),
+]
+
+# The enhancer trains nothing, so these are changes to its `paper` preset and no sweep.
+ENHANCER = [
+    Variant("paper", "paper", {}),
+    *(Variant("weights", f"CLIP {w}", {"clip_weight": w}) for w in (0.05, 1)),
+    *(Variant("weights", f"consistency {w}", {"consistency_weight": w}) for w in (0.1, 0.5)),
+    *(Variant("weights", f"light effect {w}", {"light_effect_weight": w}) for w in (0.05, 0.1)),
+    *(Variant("weights", f"α {alpha}", {"alpha": alpha}) for alpha in (0.7, 0.8, 0.95)),
+    Variant("clip", "push-pull", {"clip_loss": "push_pull"}),
+    *(
+        Variant("colie", f"CoLIE, {n} steps", {"preset": "colie", "steps": n})
+        for n in (20, 50, 100)
+    ),
+]
+
+
+def run_study(study: str, observer: Observer | None = None, **shared: object) -> pd.DataFrame:
+    """Run or resume the `degnce` or the `uniprior` sweep, with these parameters for every run."""
+    studies = {"degnce": ("train", DEGNCE), "uniprior": ("classify", UNIPRIOR)}
+    if study not in studies:
+        raise SettingsError(f"study cannot be {study!r}. {suggest(study, studies)}")
+    if study == "degnce" and shared.get("preset") == "fast":
+        shared = DEGNCE_ALONE | shared
+    return run_sweep(*studies[study], shared, runs_folder() / "sweeps" / study, observer)

@@ -1,0 +1,59 @@
+"""Many papermill runs of one notebook, which resume where they stopped, and their table."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from n2d3_core.io import atomic
+from n2d3_core.io.extras import import_extra
+from n2d3_core.io.paths import project_folder
+from n2d3_core.training.run_folder import RunFolder
+from n2d3_core.workflows.observer import Observer
+
+
+class Variant(NamedTuple):
+    """A row of a table: the notebook's parameters, run once for each seed."""
+
+    table: str
+    name: str
+    parameters: Mapping[str, Any]
+    seeds: int = 1
+
+
+def run_sweep(
+    notebook: str,
+    variants: Sequence[Variant],
+    shared: Mapping[str, Any],
+    folder: Path,
+    observer: Observer | None = None,
+) -> pd.DataFrame:
+    """One row for each run, with the numbers in its `metrics.json`. Kept as `folder/table.csv`.
+
+    Variants with equal parameters share their runs.
+    """
+    papermill = import_extra("papermill", "notebooks")
+    runs = [(variant, seed) for variant in variants for seed in range(variant.seeds)]
+    rows = []
+    for variant, seed in (observer or Observer()).track(runs, "runs"):
+        given = {**shared, **variant.parameters, "seed": seed}
+        given = {name: value for name, value in given.items() if value is not None}
+        digest = hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()
+        run = RunFolder(folder / digest[:12])
+        if not run.metrics.exists():
+            run.path.mkdir(parents=True, exist_ok=True)
+            papermill.execute_notebook(
+                project_folder() / "notebooks" / f"{notebook}.ipynb",
+                run.path / "out.ipynb",
+                given | {"run_dir": str(run.path)},
+                progress_bar=False,
+            )
+        metrics = json.loads(run.metrics.read_bytes())
+        numbers = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
+        rows.append({"table": variant.table, "variant": variant.name, "seed": seed, **numbers})
+        table = pd.DataFrame(rows)
+        atomic.write_bytes(folder / "table.csv", table.round(3).to_csv(index=False).encode())
+    return table

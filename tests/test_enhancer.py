@@ -1,0 +1,238 @@
+import math
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from test_commands import n2d3
+
+from conftest import SAMPLES
+from n2d3_core import enhance
+from n2d3_core.enhancement import clip_losses, visual_losses
+from n2d3_core.enhancement.denoising import noise_level
+from n2d3_core.enhancement.enhancer import Adaptation
+from n2d3_core.enhancement.network import ImplicitNetwork
+from n2d3_core.enhancement.prompts import LOW_LIGHT, NORMAL_LIGHT
+from n2d3_core.enhancement.recipe import EnhancerRecipe, choose_recipe
+from n2d3_core.enhancement.reference import PlainNetwork
+from n2d3_core.enhancement.upsampling import guided_upsample
+from n2d3_core.errors import SettingsError
+from n2d3_core.evaluation.restoration import plain_control, psnr
+from n2d3_core.io.pictures import list_pictures, read_picture, resize_picture
+from n2d3_core.io.tensors import to_tensor
+
+# The published presets, on a small square and without the download.
+PRESETS = {
+    "fast": {},
+    "paper": {"preset": "paper", "side": 32, "clip_weight": 0},
+    "colie": {"preset": "colie", "side": 32, "steps": 5},
+}
+
+
+@pytest.fixture(params=PRESETS)
+def settings(request):
+    return PRESETS[request.param]
+
+
+@pytest.fixture(scope="module")
+def day():
+    return to_tensor(resize_picture(read_picture(SAMPLES / "day" / "street_e1.jpg"), 120, 160))
+
+
+@pytest.fixture
+def dark(day):
+    return (255 * (0.1 * day + 0.004 * torch.randn_like(day)).clamp(0, 1)).round() / 255
+
+
+def test_the_structured_network_is_the_plain_one_in_values_and_gradients():
+    value = torch.rand(70, 48).double()
+    networks = ImplicitNetwork(32).double(), PlainNetwork(32).double()
+    outputs = [network(value) for network in networks]
+    torch.testing.assert_close(*outputs, atol=1e-6, rtol=0)
+    gradients = [
+        torch.autograd.grad((output * value).sum(), list(network.parameters()))
+        for output, network in zip(outputs, networks, strict=True)
+    ]
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
+    assert outputs[0].std() > 0.005
+
+
+def test_the_exposure_curve_is_eq_5():
+    level, a, b = torch.linspace(0, 1, 11), 0.5, 0.3
+    printed = b / a * level**2 + (1 - b - b / a) * level + b
+    torch.testing.assert_close(visual_losses.exposure_curve(level, a, b), printed)
+    assert (printed.diff() > 0).all()
+
+
+def test_the_visual_losses_by_hand():
+    ramp = (0.01 * torch.arange(32.0)[:, None] + 0.02 * torch.arange(32.0)).double()
+    assert float(visual_losses.smoothness_loss(ramp)) == pytest.approx(0.03**2)
+    assert float(visual_losses.colie_smoothness_loss(ramp)) == pytest.approx(2 * 0.0005)
+    assert float(visual_losses.spatial_loss(ramp + 0.2, ramp)) == pytest.approx(0.04)
+    assert float(visual_losses.light_effect_loss(torch.full((4, 4), 0.9))) == 0.5
+    assert float(visual_losses.colie_exposure_loss(torch.full((32, 32), 0.49))) == pytest.approx(
+        0.04
+    )
+    black = torch.zeros(32, 32, requires_grad=True)
+    loss = visual_losses.exposure_loss(black, 0.5, 0.3)
+    loss.backward()
+    assert (loss.item(), float(black.grad.sum())) == pytest.approx((0.09, -0.6))
+
+
+def test_the_clip_losses_by_hand():
+    assert float(clip_losses.intermediate_loss(torch.full((1000,), 0.2), 100)) == pytest.approx(
+        -math.log(1000)
+    )
+    assert float(clip_losses.intermediate_loss(torch.eye(1000)[0], 100)) == pytest.approx(
+        0, abs=1e-6
+    )
+    assert float(clip_losses.push_pull_loss(torch.tensor([0.3, 0.5, 0.1, 0.1]))) == pytest.approx(
+        -0.3
+    )
+
+
+def test_the_prompts_are_500_a_side_and_distinct():
+    assert (len(NORMAL_LIGHT), len(LOW_LIGHT), len({*NORMAL_LIGHT, *LOW_LIGHT})) == (500, 500, 1000)
+
+
+def test_clip_tells_day_from_night_and_steers_the_network(day, dark):
+    judge = clip_losses.open_judge(torch.device("cpu"))
+    by_day, by_night = (clip_losses.push_pull_loss(judge.cosines(x)) for x in (day, dark))
+    assert by_day < 0 < by_night
+    assert judge.logit_scale == pytest.approx(100, abs=0.1)
+    results = [
+        enhance(dark, "paper", side=32, steps=1, learning_rate=1e-4, **changes)
+        for changes in ({"clip_weight": 0}, {}, {"clip_loss": "push_pull", "clip_weight": 100})
+    ]
+    assert len(torch.cat(results).unique(dim=0)) == 3
+
+
+def test_shortened_prompts_embed_as_whole_ones():
+    import open_clip
+
+    model = open_clip.CLIP(
+        8, {"layers": 1, "width": 64}, {"layers": 2, "width": 16, "heads": 2}
+    ).eval()
+    tokens = open_clip.tokenize(NORMAL_LIGHT[::100])
+    whole = model.encode_text(tokens, normalize=True)
+    torch.testing.assert_close(clip_losses._embed(model, tokens), whole)
+
+
+def test_paper_is_the_supplements_recipe_and_without_steps_a_fixed_curve(dark):
+    recipe = choose_recipe("paper", {})
+    assert recipe == EnhancerRecipe(steps=5, learning_rate=1e-5, side=256, hidden=256, denoise=0)
+    weights = [
+        weight for _, weight, _ in Adaptation(dark, choose_recipe("paper", {"side": 16})).losses()
+    ]
+    assert weights == [1, 20, 10, 1, 0.01, 1, 0.1]
+    expected = dark / (dark.amax(1, keepdim=True) + 0.5)
+    torch.testing.assert_close(
+        enhance(dark, "paper", steps=0, side=64), expected, atol=0.02, rtol=0
+    )
+
+
+def test_steps_lower_the_objective(dark, settings):
+    changes = {name: value for name, value in settings.items() if name != "preset"}
+    adaptation = Adaptation(dark, choose_recipe(settings.get("preset", "fast"), changes))
+    before = sum(weight * loss for _, weight, loss in adaptation.losses())
+    assert sum(weight * loss for _, weight, loss in adaptation.fit().losses()) < before
+
+
+def test_a_picture_gives_one_result_in_any_batch_order_or_gradient_mode(day, dark, settings):
+    alone, state = enhance(dark, **settings), torch.get_rng_state()
+    with torch.inference_mode():
+        batch = enhance(torch.cat([day, dark, day.flip(3)]), **settings)
+    assert torch.equal(batch[1:2], alone)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 3), (17, 900), (301, 5)])
+def test_any_size_and_black_and_white_stay_finite(size, settings):
+    pictures = torch.stack(
+        [0.1 * torch.rand(3, *size), torch.zeros(3, *size), torch.ones(3, *size)]
+    )
+    result = enhance(pictures, **settings)
+    assert result.shape == pictures.shape
+    assert 0 <= result.min() <= result.max() <= 1
+
+
+def test_the_default_restores_a_dark_picture_better_than_the_plain_control_does_its_noise(
+    day, dark
+):
+    assert psnr(enhance(dark), day) > 18
+    flat = (0.04 + 0.006 * torch.randn(1, 3, 96, 96)).clamp(0, 1)
+    assert enhance(flat).std() < 0.7 * min(
+        enhance(flat, denoise=0).std(), 1.5 * plain_control(flat).std()
+    )
+
+
+def test_well_lit_pictures_come_back_nearly_unchanged():
+    pictures = [
+        resize_picture(read_picture(path), 96, 128) for path in list_pictures(SAMPLES / "day")
+    ]
+    assert np.mean([np.abs(enhance(p).astype(float) - p).mean() for p in pictures]) < 2
+
+
+def test_one_hot_pixel_hardly_moves_the_mean(dark, settings):
+    hot = dark.clone()
+    hot[..., 0, 0] = 1
+    assert abs(enhance(hot, **settings).mean() - enhance(dark, **settings).mean()) < 0.5 / 255
+
+
+def test_a_lamp_does_not_swell():
+    rows = torch.arange(-64.0, 64)
+    lamp = (
+        (0.06 + 1.5 / (1 + (rows[:, None] ** 2 + rows**2) / 60)).clamp(max=1).expand(1, 3, -1, -1)
+    )
+    result = enhance(lamp)
+    assert result.median() > 2.5 * lamp.median()
+    assert (result > 0.95).sum() < 1.5 * (lamp > 0.95).sum()
+
+
+def test_sixteen_bits_keep_their_shadows(tmp_path):
+    ramp = (
+        np.linspace(0, 250, 200).astype(np.uint16)[None].repeat(20, 0)
+    )  # All below one level of 255.
+    cv2.imwrite(str(tmp_path / "deep.png"), ramp)
+    assert n2d3("enhance", tmp_path / "deep.png", "-o", tmp_path / "out").returncode == 0
+    result = read_picture(tmp_path / "out" / "deep.png")
+    assert len(np.unique(result[10, :, 0])) > 190
+    assert int(result[10, -1, 0]) - int(result[10, 0, 0]) > 20 * 250
+
+
+def test_the_command_and_python_agree_and_a_bad_file_is_named(tmp_path, night):
+    night.save(tmp_path / "a.png")
+    (tmp_path / "b.png").touch()
+    ended = n2d3("enhance", tmp_path, "-o", tmp_path / "out", "--steps", "2")
+    assert (ended.returncode, "b.png: the file is empty" in ended.stderr) == (1, True)
+    assert np.array_equal(Image.open(tmp_path / "out" / "a.png"), enhance(night, steps=2))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"preset": "papr"}, "Did you mean 'paper'"),
+        ({"step": 1}, "Did you mean 'steps'"),
+        ({"side": 20}, "multiple of 16"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(dark, given, message):
+    with pytest.raises(SettingsError, match=message):
+        enhance(dark, **given)
+
+
+def test_noise_is_measured_past_a_scenes_own_edges():
+    scene = np.zeros((200, 200), np.float32)
+    scene[51:, 75:] = 1
+    noise = np.random.default_rng(0).normal(0, 0.03, scene.shape)
+    assert (noise_level(scene), noise_level(scene + noise)) == pytest.approx((0, 0.03), abs=0.002)
+
+
+def test_guided_upsampling_takes_the_guides_edge():
+    guide = torch.zeros(1, 1, 64, 64)
+    guide[..., 29:] = 1
+    small = torch.nn.functional.avg_pool2d(guide, 8)
+    torch.testing.assert_close(
+        guided_upsample(3 * small, small, guide, 1e-6), 3 * guide, atol=0.01, rtol=0
+    )

@@ -1,0 +1,159 @@
+import csv
+import io
+import json
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+from test_training import StopAt, as_options, assert_same_run
+
+from n2d3_core import classify, cli, evaluate, translate
+from n2d3_core.errors import ModelError, SettingsError
+from n2d3_core.io.devices import pick_device
+from n2d3_core.io.paths import SHIPPED_MODEL
+from n2d3_core.training import loop
+from n2d3_core.understanding.learner import PriorLearner
+from n2d3_core.understanding.network import TaskNetwork
+from n2d3_core.understanding.recipe import PRESETS, PriorRecipe
+from n2d3_core.workflows.prior_plan import plan_prior_training
+from n2d3_core.workflows.prior_training import train_with_prior
+
+CLASSES = ("=across", "down, é")
+AUXILIARY = {"consistency", "decoding", "contrast", "alignment"}
+SMALL = {"height": 32, "width": 32, "batch_size": 8, "teacher_tokens": 16, "device": "cpu"}
+
+
+@pytest.fixture(scope="module")
+def stripes(tmp_path_factory):
+    """Stripes that run across or down: a task that a few steps learn."""
+    root, chance = tmp_path_factory.mktemp("stripes"), np.random.default_rng(0)
+    for label, name in enumerate(CLASSES):
+        (root / name).mkdir()
+        for index in range(10):
+            rows = chance.integers(60, 256, (8, 1, 3), dtype=np.uint8).repeat(6, 0).repeat(48, 1)
+            Image.fromarray(rows.swapaxes(0, label)).save(root / name / f"{index}.png")
+    return SMALL | {"dataset": "folder", "data_root": str(root)}
+
+
+def train(settings, observer=None, task="classify", **changes):
+    plan = plan_prior_training(task, **settings | changes)
+    return plan.run, train_with_prior(plan, observer)
+
+
+@pytest.fixture(scope="module")
+def trained(stripes):
+    return train(stripes, steps=40, learning_rate=5e-4)
+
+
+def test_a_classifier_learns_by_day_and_works_in_the_dark(trained):
+    run, metrics = trained
+    assert metrics == json.loads(run.metrics.read_text())
+    for name in ("night_balanced_accuracy", "day_balanced_accuracy", "night_top1", "day_top1"):
+        assert metrics[name] == 100
+    assert metrics["confusion"]["night"] == [[2, 0], [0, 2]]
+    assert "synthetic" in metrics["protocol"]["night"]
+    assert run.read_log()[0].keys() > AUXILIARY | {"day", "twin"}
+
+
+def test_the_model_holds_neither_decoder_nor_teacher(trained):
+    parts = {name.split(".")[0] for name in load_file(trained[0].model)}
+    assert parts == {"backbone", "head", "statistics"}
+
+
+def test_every_kind_of_picture_gets_the_same_label(trained, stripes):
+    model, path = trained[0].model, f"{stripes['data_root']}/{CLASSES[1]}/9.png"
+    array = np.array(Image.open(path))
+    tensor = torch.from_numpy(array).permute(2, 0, 1)
+    labels = [classify(kind, model) for kind in (path, Image.open(path), array, tensor / 255)]
+    labels += classify(torch.stack([tensor, tensor.mT]), trained[0].path)
+    assert [label.name for label in labels] == [CLASSES[1]] * 5 + [CLASSES[0]]
+    assert [label.probability for label in labels[1:5]] == pytest.approx(
+        [labels[0].probability] * 4
+    )
+    assert sum(labels[0].probabilities.values()) == pytest.approx(1)
+
+
+def test_the_command_prints_csv_that_stays_text_and_names_a_bad_file(
+    trained, stripes, tmp_path, capsys
+):
+    (tmp_path / "last.jpg").touch()
+    with pytest.raises(SystemExit, match=r"last\.jpg: the file is empty"):
+        cli.main(["classify", stripes["data_root"], str(tmp_path), f"--model={trained[0].model}"])
+    rows = list(csv.DictReader(io.StringIO(capsys.readouterr().out)))
+    assert [row["label"] for row in rows] == ["'=across"] * 10 + ["down, é"] * 10
+
+
+def test_a_model_for_another_task_is_refused(trained, night):
+    with pytest.raises(ModelError, match="holds a classifier, not a night-to-day translator"):
+        translate(night, trained[0].model)
+    with pytest.raises(ModelError, match="not a classifier"):
+        classify(night, SHIPPED_MODEL)
+
+
+def test_an_interrupted_run_ends_as_an_unbroken_one(stripes, tmp_path, monkeypatch):
+    settings = stripes | {"steps": 3, "run_dir": tmp_path / "broken"}
+    unbroken, _ = train(settings, run_dir=tmp_path / "unbroken")
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        train(settings, StopAt(2))
+    resumed, _ = train(settings, last := StopAt())
+    assert last.seen == [2, 3]
+    assert_same_run(unbroken, resumed)
+    with pytest.raises(SettingsError, match="method: 'full' there, 'twins' now"):
+        train(settings, method="twins")
+
+
+@pytest.mark.parametrize(
+    ("changes", "terms", "has_prior"),
+    [
+        ({"method": "day_only"}, {"day"}, False),
+        ({"method": "twins"}, {"day", "twin"}, False),
+        ({"method": "prior"}, {"day", "twin"}, True),
+        ({"contrast_weight": 0, "stem": "front"}, {"day", "twin"} | AUXILIARY - {"contrast"}, True),
+    ],
+)
+def test_each_method_has_its_own_terms(changes, terms, has_prior, rng):
+    recipe = PriorRecipe(**PRESETS["classify"]["fast"] | changes)
+    learner = PriorLearner(TaskNetwork("classify", recipe, "ab"), torch.device("cpu"), False)
+    assert learner.step((torch.rand(2, 3, 64, 64), torch.arange(2)), 0, 0, rng).keys() == terms
+    assert (learner.network.prior is not None) == has_prior
+
+
+@pytest.mark.parametrize("task", PRESETS)
+def test_papers_steps_train_every_weight_on_the_best_device(task):
+    # The paper's networks but for the large downloads, on small pictures.
+    small = {"backbone": "resnet18.tv_in1k", "teacher": PRESETS[task]["fast"]["teacher"]}
+    recipe = PriorRecipe(**PRESETS[task]["paper"] | small | {"height": 64, "width": 64})
+    device = pick_device()
+    learner = PriorLearner(TaskNetwork(task, recipe, "abcd"), device, bfloat16=False)
+    before = {name: weight.clone() for name, weight in learner.networks.named_parameters()}
+    targets = torch.randint(4, (2,) if task == "classify" else (2, 64, 64))
+    for index in range(2):
+        learner.step((torch.rand(2, 3, 64, 64), targets), index, 0, torch.Generator(device))
+    assert not [n for n, w in learner.networks.named_parameters() if torch.equal(w, before[n])]
+    rates = [group["lr"] for group in learner.optimisers["all"].param_groups]
+    assert rates == pytest.approx([recipe.learning_rate, recipe.learning_rate / 10])
+
+
+def test_paper_is_table_6():
+    published = {
+        "batch_size": 64, "learning_rate": 1e-4, "prior_rate": 0.1, "schedule": "cosine",
+        "consistency_weight": 2, "alpha": 0.9, "decoding_weight": 2, "contrast_weight": 0.01,
+        "alignment_weight": 0.1, "street_share": 0, "teacher": "vit_base_patch14_dinov2.lvd142m",
+    }  # fmt: skip
+    assert (
+        published.items() <= asdict(plan_prior_training("classify", preset="paper").recipe).items()
+    )
+
+
+def test_a_segmenter_trained_by_the_command_scores_translations(street_set, capsys):
+    settings = SMALL | {"dataset": "folder", "data_root": street_set, "width": 64, "steps": 25}
+    with pytest.raises(SystemExit) as ending:
+        cli.main(["train-segmenter", *as_options(settings), "--method=day_only"])
+    assert ending.value.code == 0
+    model = capsys.readouterr().out.strip()
+    rows = evaluate(street_set / "test_day" / "images", "folder", street_set, "miou", model).rows
+    assert rows["results"]["miou"].value > 95
