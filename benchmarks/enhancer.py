@@ -27,13 +27,14 @@ from n2d3_core.enhancement.recipe import choose_recipe
 from n2d3_core.enhancement.reference import PlainNetwork
 from n2d3_core.evaluation.predictions import Tester
 from n2d3_core.evaluation.restoration import plain_control, score_pairs
-from n2d3_core.io.devices import pick_device
+from n2d3_core.io.devices import has_fast_bfloat16, pick_device
 from n2d3_core.io.paths import default_data_root, tables_folder
 from n2d3_core.io.pictures import read_picture, resize_picture
 from n2d3_core.io.tensors import to_tensor
 from n2d3_core.workflows.ablations import ENHANCER
 from n2d3_core.workflows.labelling import open_classifier
 
+DEVICE = pick_device()
 Method = Callable[[Tensor], Tensor]
 
 
@@ -42,7 +43,10 @@ def method(preset: str, **changes: object) -> Method:
 
 
 def scores(data_root: str, classifier: str, side: str = "256", frames: str = "10000") -> None:
-    root, tester = Path(data_root), Tester(open_classifier(classifier, pick_device()))
+    root, tester = (
+        Path(data_root),
+        Tester(open_classifier(classifier, DEVICE), bfloat16=has_fast_bfloat16(DEVICE)),
+    )
     whole = replace(read_with(CLASSIFICATION, "bdd100k", root / "bdd100k"), day=[], tuning=())
     chosen = set(spread(sorted({example.path for example in whole.night}), int(frames)))
     part = replace(whole, night=[example for example in whole.night if example.path in chosen])

@@ -83,8 +83,8 @@ def main(data_root: str, *names: str) -> None:
         return
 
     data = read_dataset("bdd100k", data_root)
-    other_half = dataclasses.replace(data, test=NightAndDay(data.test.night[1::2], data.test.day))
-    scorer = Scorer(other_half, ["inception", "objects"], DEVICE)
+    untuned = dataclasses.replace(data, test=NightAndDay(data.test.night[1::4], data.test.day))
+    scorer = Scorer(untuned, ["inception", "objects"], DEVICE)
     rows = []
     for name, run in runs.items():
         for minute in (0, *SCORED_MINUTES):

@@ -58,7 +58,7 @@ def measure_cameras(data: Path, model: str | None) -> None:
     folders |= {name: data / name for name in OTHER_CAMERAS if (data / name).is_dir()}
     rows = []
     for name, folder in folders.items():
-        for path in list_pictures(folder):
+        for index, path in enumerate(list_pictures(folder)):
             picture = read_picture(path)
             result = np.asarray(translate(picture, model))
             rows.append(
@@ -67,7 +67,7 @@ def measure_cameras(data: Path, model: str | None) -> None:
                     "change": np.abs(result.astype(float) - picture).mean(),
                     "mean": result.mean(),
                     "burnt": 100 * (result.min(2) >= 250).mean(),
-                    "sizes": size_difference(picture, model),
+                    "sizes": size_difference(picture, model) if index % 4 == 0 else None,
                 }
             )
     table = (

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import torch
 
-from n2d3_core import disentangle, translate
+from n2d3_core import disentangle, enhance, translate
 from n2d3_core.io.paths import default_data_root, project_folder
 from n2d3_core.io.pictures import list_pictures, read_picture, resize_picture, write_picture
 from n2d3_core.translation.resnet_generator import ResnetGenerator
@@ -50,8 +50,8 @@ def main(scratch: Path) -> None:
     print("| On the CPU | ms a picture |\n|---|--:|")
     with torch.inference_mode():
         baseline = partial(ResnetGenerator().eval(), torch.rand(1, 3, 720, 1280))
-        report("The paper's generator, 1280 × 720, forward pass in float32", baseline, repeats=2)
-    for function in (translate, disentangle):
+        report("The paper's generator, 1280 × 720, forward pass in float32", baseline, repeats=1)
+    for function in (translate, enhance, disentangle):
         for width, height in ((256, 256), (1280, 720), (4000, 3000)):
             picture = resize_picture(photos[0], height, width)
             report(
@@ -62,6 +62,21 @@ def main(scratch: Path) -> None:
     command = partial(run, "n2d3_core", "translate", "--device", "cpu", "-o", out)
     report("`n2d3 translate`, one such frame", partial(command, frames / "0.jpg"))
     report(f"`n2d3 translate`, {FRAMES} frames", partial(command, frames), 1, FRAMES)
+    report(
+        f"`n2d3 enhance`, {FRAMES // 5} frames",
+        partial(
+            run,
+            "n2d3_core",
+            "enhance",
+            "--device",
+            "cpu",
+            "-o",
+            out,
+            *sorted(frames.iterdir())[::5],
+        ),
+        1,
+        FRAMES // 5,
+    )
     notebook = project_folder() / "notebooks" / "translate.ipynb"
     options = "-p", "inputs", frames, "-p", "output", out, "-p", "device", "cpu"
     papermill = partial(run, "papermill", notebook, scratch / "out.ipynb", *options)

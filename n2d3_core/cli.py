@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 from cyclopts import App, Parameter
 
 from n2d3_core.enhancement.recipe import EnhancerRecipe, Preset
-from n2d3_core.errors import N2D3Error, PictureError
+from n2d3_core.errors import N2D3Error, PictureError, SettingsError
 from n2d3_core.training.settings import PriorSettings, TranslatorSettings
 from n2d3_core.translation.recipe import Recipe
 from n2d3_core.understanding.recipe import PriorRecipe
@@ -139,7 +139,13 @@ else:
     PriorOverrides = _overrides(PriorRecipe)
     EnhancerOverrides = _overrides(EnhancerRecipe)
 _RUN = Parameter(name="*", group="Run")
-_RECIPE = Parameter(name="*", group="Recipe, by default the preset's", negative_bool="no-")
+_RECIPE = Parameter(
+    name="*",
+    group="Recipe, by default the preset's",
+    negative=None,
+    negative_bool="no-",
+    negative_none=(),
+)
 
 
 @app.command
@@ -199,6 +205,8 @@ def train_segmenter(
     recipe: Annotated[PriorOverrides | None, _RECIPE] = None,
 ) -> None:
     """Train a street-scene segmenter on day pictures, and print the model's path."""
+    if run is None or run.dataset == "samples":
+        raise SettingsError("The samples have no masks. Give --dataset; see data/README.md.")
     _train_with_prior("segment", _given(run, recipe))
 
 

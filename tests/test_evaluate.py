@@ -120,9 +120,9 @@ def test_results_are_found_by_name_and_ambiguity_is_refused(tmp_path, write_pict
         tmp_path / "ok", ["x/a.png", "y/A.JPG", "b.heic.jpg", "c.jpg", "c.png"]
     )
     assert list(find_results(tmp_path / "ok", nights).values()) == results
-    write_pictures(tmp_path / "cut", ["fake_B/c.png", "real_A/c.png"])
+    write_pictures(tmp_path / "cut", ["fake_B/b.png", "real_A/b.jpg"])
     with pytest.raises(DataError, match="holds only the results"):
-        find_results(tmp_path / "cut", nights)
+        find_results(tmp_path / "cut", [Path("n/b.jpg")])
     with pytest.raises(DataError, match="could be the result for"):
         find_results(tmp_path / "ok" / "x", nights)
 

@@ -90,7 +90,9 @@ def test_high_coloured_lamps_alone_are_signals(lamp, protected):
     night = painted((0.05, 0.05, 0.05))
     night[..., 8:12, 20:24] = night[..., 48:52, 20:24] = torch.tensor(lamp).view(3, 1, 1)
     signals = find_signals(night)
-    assert signals[..., 7:13, 19:25].flatten().tolist() == pytest.approx([protected] * 36, abs=0.02)
+    assert signals[..., 7:13, 19:25].flatten().tolist() == pytest.approx(
+        [float(protected)] * 36, abs=0.02
+    )
     assert signals[..., 30:, :].max() < 0.02
 
 

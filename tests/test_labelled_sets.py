@@ -5,12 +5,13 @@ import pytest
 import torch
 from PIL import Image
 
-from n2d3_core.datasets import CLASSIFICATION, SEGMENTATION, read_with
+from n2d3_core.datasets import CLASSIFICATION, SEGMENTATION, read_dataset, read_with
 from n2d3_core.datasets.examples import ExampleStream, balanced, synthetic_night
 from n2d3_core.datasets.layout import Example
 from n2d3_core.errors import DataError, PictureError
 from n2d3_core.io.masks import read_mask
 
+TWO_CLASSES = [f"train/{name}/{n}.png" for name in ("cat", "dog") for n in (1, 2)]
 CODAN = ["Bicycle", "Car", "Motorbike", "Bus", "Boat", "Cat", "Dog", "Bottle", "Cup", "Chair"]
 
 
@@ -35,19 +36,20 @@ def test_plain_class_folders_hold_out_a_fifth_and_darken_it(tmp_path, write_pict
 
 
 def test_test_folders_take_trainings_labels_in_any_case(tmp_path, write_pictures):
-    write_pictures(tmp_path, ["train/cat/1.png", "train/dog/1.png", "test_night/Dog/1.png"])
+    write_pictures(tmp_path, [*TWO_CLASSES, "test_night/Dog/1.png"])
     assert [label for _, label, _ in read_with(CLASSIFICATION, "folder", tmp_path).night] == [1]
 
 
 @pytest.mark.parametrize(
     ("extra", "message"),
     [
+        ("train/owl/1.png", "too few to train and test on: owl"),
         ("train/owl", "hold no pictures: owl"),
         ("test_night/fox/1.png", "Training lacks the classes fox. It has cat, dog"),
     ],
 )
 def test_classes_that_cannot_be_learnt_are_named(tmp_path, write_pictures, extra, message):
-    write_pictures(tmp_path, ["train/cat/1.png", "train/dog/1.png", *[extra] * ("." in extra)])
+    write_pictures(tmp_path, [*TWO_CLASSES, *[extra] * ("." in extra)])
     if "." not in extra:
         (tmp_path / extra).mkdir()
     with pytest.raises(DataError, match=message):
@@ -102,6 +104,21 @@ def test_bdd10k_takes_its_times_of_day_from_the_detection_labels(tmp_path, write
     )
 
 
+def test_a_translator_is_not_trained_on_frames_that_bdd10k_holds_out(tmp_path, write_pictures):
+    write_bdd(tmp_path, write_pictures, False)
+    write_pictures(tmp_path / "labels/sem_seg/masks", ["train/train7.png"])
+    assert [path.stem for path in read_dataset("bdd100k", tmp_path).train.night] == [
+        "train5",
+        "train6",
+    ]
+
+
+def test_a_class_may_be_called_train_and_a_small_one_is_tested_too(tmp_path, write_pictures):
+    write_pictures(tmp_path, [f"{name}/{n}.png" for name in ("bus", "train") for n in (1, 2)])
+    data = read_with(CLASSIFICATION, "folder", tmp_path)
+    assert (data.classes, stems(data.train), stems(data.day)) == (["bus", "train"], "1 1", "2 2")
+
+
 def test_the_samples_test_squares_share_no_pixel_with_trainings():
     data = read_with(CLASSIFICATION, "samples", None)
     for label in range(len(data.classes)):
@@ -141,8 +158,9 @@ def test_windows_move_pictures_and_masks_together(tmp_path):
     for name, array in (("picture.png", 255 * ids), ("mask.png", ids)):
         Image.fromarray(array).save(tmp_path / name)
     examples = [Example(tmp_path / "picture.png", tmp_path / "mask.png")]
-    pictures, masks = ExampleStream(examples, 2, (64, 128), 2.0, seed=0).batch(0, 8)
+    pictures, masks, aspects = ExampleStream(examples, 2, (64, 128), 2.0, seed=0).batch(0, 8)
     assert (pictures[:, 0].round() == masks).float().mean() > 0.97
+    assert 1.3 < aspects.min() < aspects.max() < 3
     assert len(torch.unique(masks, dim=0)) == 8
 
 

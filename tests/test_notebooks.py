@@ -12,8 +12,9 @@ import pytest
 from IPython.core.compilerop import CachingCompiler
 
 from n2d3_core import notebook
-from n2d3_core.training.settings import TranslatorSettings
+from n2d3_core.training.settings import PriorSettings, TranslatorSettings
 from n2d3_core.translation.recipe import Recipe
+from n2d3_core.understanding.recipe import PriorRecipe
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 TRAIN = NOTEBOOKS / "train.ipynb"
@@ -24,19 +25,28 @@ CHAPTERS = sorted(path for path in NOTEBOOKS.glob("*.ipynb") if not path.name.st
 def test_a_chapter_is_stored_as_run_asserts_claims_and_defines_nothing(path):
     cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
     assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
-    assert any("image/jpeg" in output.get("data", {}) for cell in cells for output in cell.outputs)
+    assert any(
+        kind.startswith("image/")
+        for c in cells
+        for out in c.outputs
+        for kind in out.get("data", {})
+    )
     nodes = {type(node) for cell in cells for node in ast.walk(ast.parse(cell.source))}
     assert ast.Assert in nodes
     assert not nodes & {ast.FunctionDef, ast.ClassDef, ast.Lambda}
 
 
-def test_papermill_sees_every_setting_with_the_packages_default():
+@pytest.mark.parametrize(
+    ("name", "settings", "recipe"),
+    [("train", TranslatorSettings, Recipe), ("classify", PriorSettings, PriorRecipe)],
+)
+def test_papermill_sees_every_setting_with_the_packages_default(name, settings, recipe):
     seen = {
         name: ast.literal_eval(about["default"])
-        for name, about in papermill.inspect_notebook(TRAIN).items()
+        for name, about in papermill.inspect_notebook(NOTEBOOKS / f"{name}.ipynb").items()
     }
-    run = {field.name: field.default for field in fields(TranslatorSettings)}
-    assert seen == run | {field.name: None for field in fields(Recipe)}
+    run = {field.name: field.default for field in fields(settings)}
+    assert seen == run | {field.name: None for field in fields(recipe)}
 
 
 def test_parameters_are_converted_by_their_annotations(monkeypatch):

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import shutil
 from dataclasses import asdict
 
 import numpy as np
@@ -86,6 +87,15 @@ def test_the_command_prints_csv_that_stays_text_and_names_a_bad_file(
     assert [row["label"] for row in rows] == ["'=across"] * 10 + ["down, é"] * 10
 
 
+def test_a_finished_run_is_scored_again_behind_the_enhancer(trained, stripes, tmp_path):
+    shutil.copytree(trained[0].path, tmp_path / "copy")
+    settings = stripes | {"steps": 40, "learning_rate": 5e-4, "run_dir": tmp_path / "copy"}
+    _, metrics = train(settings, again := StopAt(), enhancer="fast")
+    assert again.seen == []
+    assert metrics["enhancer_gain_top1"] == metrics["night_enhanced_top1"] - metrics["night_top1"]
+    assert metrics["night_enhanced_top1"] >= 75
+
+
 def test_a_model_for_another_task_is_refused(trained, night):
     with pytest.raises(ModelError, match="holds a classifier, not a night-to-day translator"):
         translate(night, trained[0].model)
@@ -118,7 +128,10 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(stripes, tmp_path, monkeypat
 def test_each_method_has_its_own_terms(changes, terms, has_prior, rng):
     recipe = PriorRecipe(**PRESETS["classify"]["fast"] | changes)
     learner = PriorLearner(TaskNetwork("classify", recipe, "ab"), torch.device("cpu"), False)
-    assert learner.step((torch.rand(2, 3, 64, 64), torch.arange(2)), 0, 0, rng).keys() == terms
+    assert (
+        learner.step((torch.rand(2, 3, 64, 64), torch.arange(2), torch.ones(2)), 0, 0, rng).keys()
+        == terms
+    )
     assert (learner.network.prior is not None) == has_prior
 
 
@@ -132,10 +145,21 @@ def test_papers_steps_train_every_weight_on_the_best_device(task):
     before = {name: weight.clone() for name, weight in learner.networks.named_parameters()}
     targets = torch.randint(4, (2,) if task == "classify" else (2, 64, 64))
     for index in range(2):
-        learner.step((torch.rand(2, 3, 64, 64), targets), index, 0, torch.Generator(device))
+        learner.step(
+            (torch.rand(2, 3, 64, 64), targets, torch.ones(2)), index, 0, torch.Generator(device)
+        )
     assert not [n for n, w in learner.networks.named_parameters() if torch.equal(w, before[n])]
     rates = [group["lr"] for group in learner.optimisers["all"].param_groups]
-    assert rates == pytest.approx([recipe.learning_rate, recipe.learning_rate / 10])
+    assert rates == pytest.approx([recipe.learning_rate] * 2 + [recipe.learning_rate / 10])
+
+
+def test_a_tall_picture_keeps_half_of_its_shape_and_is_framed_once():
+    network = TaskNetwork(
+        "classify", PriorRecipe(height=32, width=32, keep_shape=True), "ab", False
+    )
+    seen = network.fitted(torch.zeros(1, 3, 400, 100))
+    assert seen[0, 0, 0].tolist() == pytest.approx([0.5] * 8 + [0] * 16 + [0.5] * 8, abs=1e-5)
+    torch.testing.assert_close(network.fitted(seen), seen)
 
 
 def test_paper_is_table_6():
@@ -152,7 +176,7 @@ def test_paper_is_table_6():
 def test_a_segmenter_trained_by_the_command_scores_translations(street_set, capsys):
     settings = SMALL | {"dataset": "folder", "data_root": street_set, "width": 64, "steps": 25}
     with pytest.raises(SystemExit) as ending:
-        cli.main(["train-segmenter", *as_options(settings), "--method=day_only"])
+        cli.main(["train-segmenter", *as_options(settings), "--method=day_only", "--no-balanced"])
     assert ending.value.code == 0
     model = capsys.readouterr().out.strip()
     rows = evaluate(street_set / "test_day" / "images", "folder", street_set, "miou", model).rows

@@ -96,9 +96,10 @@ def test_sigma_starts_at_one_is_bounded_and_is_each_pictures_own(colourful):
     [
         lambda: timm.create_model("resnet18.tv_in1k", pretrained=True),
         lambda: timm.create_model("vit_tiny_patch16_224", img_size=64),
+        lambda: timm.create_model("test_nfnet"),
         lambda: torchvision.models.vgg11().features,
     ],
-    ids=["timm resnet", "timm vit", "torchvision vgg"],
+    ids=["timm resnet", "timm vit", "standardised weights", "torchvision vgg"],
 )
 def test_a_network_with_the_prior_starts_as_it_was(build, stem):
     network, inputs = build().eval(), torch.rand(2, 3, 64, 64)

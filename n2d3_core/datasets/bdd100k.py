@@ -63,6 +63,10 @@ class _Frame(msgspec.Struct):
 def read(root: Path) -> Dataset:
     root = unpacked(root)
     train, _ = _read_split(root, "train", with_boxes=False)
+    # Some frames also have masks, and `bdd10k` scores translators on those.
+    masked = {mask.stem for mask in (root / "labels" / "sem_seg" / "masks").glob("*/*.png")}
+    sides = train.night, train.day
+    train = NightAndDay(*([path for path in side if path.stem not in masked] for side in sides))
     for side, pictures in (("night", train.night), ("daytime", train.day)):
         if not pictures:
             raise MissingDataError(f"no picture in {root / 'images/100k/train'} is labelled {side}")

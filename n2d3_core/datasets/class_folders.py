@@ -20,11 +20,15 @@ def read_folder(root: Path) -> LabelledSet:
     Without `test_night`, the held-out day pictures are darkened.
     """
     training = find_child(root, "train")
+    if training and any(path.parent == training for path in list_pictures(training)):
+        training = None  # A class of trains.
     tests = [find_child(root, name) for name in ("test_day", "test_night")]
     train = _by_class(training or root, leave_out=tests)
     day, night = (_by_class(folder) if folder else None for folder in tests)
     if day is None:
-        cuts = {name: len(paths) - len(paths) // 5 for name, paths in train.items()}
+        if few := [name for name, paths in train.items() if len(paths) < 2]:
+            raise DataError(f"One picture is too few to train and test on: {', '.join(few)}")
+        cuts = {name: len(paths) - max(1, len(paths) // 5) for name, paths in train.items()}
         day = {name: paths[cuts[name] :] for name, paths in train.items()}
         train = {name: paths[: cuts[name]] for name, paths in train.items()}
     return _labelled(list(train), train, day, night)

@@ -81,13 +81,18 @@ class ExampleStream(Stream[Example]):
         if examples[0].corners:
             self.fill_memory()
 
-    def batch(self, index: int, size: int) -> tuple[Tensor, Tensor]:
+    def batch(self, index: int, size: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Pictures, their targets, and the width over the height that each had."""
         varied = [self._window(loaded, rng) for loaded, rng in self.draw(index, size)]
-        pictures, targets = map(np.stack, zip(*varied, strict=True))
-        return to_tensor(pictures), torch.from_numpy(targets).long()
+        pictures, targets, aspects = map(np.stack, zip(*varied, strict=True))
+        return (
+            to_tensor(pictures),
+            torch.from_numpy(targets).long(),
+            torch.from_numpy(aspects).float(),
+        )
 
     def _window(self, loaded: Loaded, rng: np.random.Generator) -> Loaded:
-        picture, target = loaded
+        picture, target, aspect = loaded
         sides = np.array(picture.shape[:2])
         shares = self.zoom ** -(rng.random() + 0.3 * rng.uniform(-1, 1, 2)).clip(0, 1)
         height, width = np.ceil(sides * shares).astype(int)
@@ -95,13 +100,15 @@ class ExampleStream(Stream[Example]):
         window = np.s_[top : top + height, left : left + width]
         mirror = np.s_[:, :: rng.choice((1, -1))]
         picture = cv2.resize(picture[window], self.size[::-1])[mirror]
-        return picture, _resize_mask(target[window], *self.size)[mirror] if target.ndim else target
+        target = _resize_mask(target[window], *self.size)[mirror] if target.ndim else target
+        return picture, target, aspect * shares[1] / shares[0]
 
     def _resized(self, example: Example) -> Loaded:
         picture, target = self._read(example)
+        aspect = np.array(picture.shape[1] / picture.shape[0])
         size = [round(side * _HEADROOM) for side in self.size]
         picture = to_eight_bits(resize_picture(picture, *size))
-        return picture, _resize_mask(target, *size) if target.ndim else target
+        return picture, _resize_mask(target, *size) if target.ndim else target, aspect
 
 
 def _resize_mask(mask: np.ndarray, height: int, width: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,6 +17,7 @@ from n2d3_core.datasets.layout import Example, LabelledSet
 from n2d3_core.errors import PictureError
 from n2d3_core.evaluation import confusion
 from n2d3_core.evaluation.estimates import bootstrap_confusion, bootstrap_gain
+from n2d3_core.io.pictures import resize_picture
 from n2d3_core.io.tensors import resize, to_array, to_tensor
 from n2d3_core.understanding.network import TaskNetwork
 
@@ -40,6 +42,7 @@ class Prediction(NamedTuple):
 class Tester:
     network: TaskNetwork
     progress: Callable[[Sequence[Example], str], Iterable[Example]] = lambda examples, _: examples
+    bfloat16: bool = False
     unreadable: dict[str, None] = field(default_factory=dict)
 
     @torch.inference_mode()
@@ -49,7 +52,10 @@ class Tester:
         recipe, loaded = self.network.recipe, self._load(self.progress(examples, label), changes)
         size = max(1, _PIXELS_IN_A_BATCH // (recipe.height * recipe.width))
         while batch := list(islice(loaded, size)):
-            logits = self.network(torch.cat([seen for _, seen, _ in batch])).cpu()
+            inputs = torch.cat([seen for _, seen, _ in batch])
+            with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.bfloat16):
+                stages, _ = self.network.encode(inputs)
+                logits = self.network.head(stages).float().cpu()
             for (example, seen, truth), scores in zip(batch, logits.split(1), strict=True):
                 full = resize(scores, truth.shape) if truth.ndim else scores
                 yield Prediction(example, seen[0].cpu(), truth, full[0].argmax(0))
@@ -58,6 +64,8 @@ class Tester:
         self, data: LabelledSet, enhancer: Callable[[Tensor], Tensor] | None = None
     ) -> Iterator[Prediction]:
         changes: list[Change] = [synthetic_night] if data.synthetic_night else []
+        if data.synthetic_night and not any(example.corners for example in data.night):
+            changes.insert(0, self._shrink)
         if enhancer:
             device = self.network.statistics.device
             changes.append(lambda night: to_array(enhancer(to_tensor(night).to(device)))[0])
@@ -120,6 +128,12 @@ class Tester:
                 continue
             seen = self.network.fitted(to_tensor(picture).to(device))
             yield example, seen, torch.from_numpy(truth)
+
+    def _shrink(self, picture: np.ndarray) -> np.ndarray:
+        """Before darkening, or a large photo's noise would average away."""
+        recipe, (height, width) = self.network.recipe, picture.shape[:2]
+        scale = min(1, max(recipe.height / height, recipe.width / width))
+        return resize_picture(picture, round(height * scale), round(width * scale))
 
     def _tally(self, predictions: Iterable[Prediction]) -> dict[Path, Tensor]:
         """A sparse confusion matrix for each picture, whose boxes are not independent."""

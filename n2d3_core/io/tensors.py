@@ -38,8 +38,19 @@ def resize(maps: Tensor, size: Sequence[int]) -> Tensor:
     """Bilinear resizing that averages where it shrinks."""
     if maps.shape[2:] == tuple(size):
         return maps
+    if any(old > 32 * new for old, new in zip(maps.shape[2:], size, strict=True)):
+        # In two steps: CUDA's filter has no room for more.
+        maps = resize(
+            maps, [max(new, old // 16) for old, new in zip(maps.shape[2:], size, strict=True)]
+        )
     shrinking = size[0] < maps.shape[2] or size[1] < maps.shape[3]
     return F.interpolate(maps, tuple(size), mode="bilinear", antialias=shrinking)
+
+
+def average_to(maps: Tensor, size: tuple[int, int]) -> Tensor:
+    """The means of equal blocks or, where blocks do not fit and MPS could not pool, `resize`."""
+    fits = maps.shape[2] % size[0] == maps.shape[3] % size[1] == 0
+    return F.adaptive_avg_pool2d(maps, size) if fits else resize(maps, size)
 
 
 def unpack(picture: Picture) -> tuple[Tensor, Callable[[Tensor], Picture]]:

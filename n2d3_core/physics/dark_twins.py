@@ -24,27 +24,35 @@ def sensor_twins(day: Tensor, rng: torch.Generator) -> Tensor:
 
 
 def street_twins(day: Tensor, rng: torch.Generator) -> Tensor:
-    """Ours: uneven, coloured light; lamps that glow; and the blur of a long exposure."""
-    warmth, green, unevenness, blurred = draw_per_picture(day, 4, rng).split(1, 1)
-    warmth = 1.5 * warmth - 0.4
-    cast = torch.cat([warmth, 0.5 * green - 0.25, -warmth], 1).exp()
+    """Ours: hard, uneven, warm light; lamps that bloom; and the blur of a long exposure."""
+    warmth, green, unevenness, hardness, blurred = draw_per_picture(day, 5, rng).split(1, 1)
+    warmth = 0.9 * warmth - 0.15
+    cast = torch.cat([warmth, 0.3 * green - 0.2, -warmth], 1).exp()
     patches = torch.randn(len(day), 1, 3, 3, generator=rng, device=day.device)
-    field = F.interpolate(1.5 * unevenness * patches, day.shape[2:], mode="bilinear").exp()
-    lit = day**GAMMA * draw_logarithmic(day, 0.01, 0.6, rng) * cast * field
+    field = F.interpolate(1.2 * unevenness * patches, day.shape[2:], mode="bilinear").exp()
+    lit = (day + 0.02) ** (GAMMA * (0.9 + 0.7 * hardness)) * cast * field
+    lit = lit / lit.mean((1, 2, 3), keepdim=True) * draw_logarithmic(day, 0.002, 0.1, rng)
 
     glowing = _own_lamps(day, rng) + _stray_lamps(day, rng)
     scene = lit + glowing + 0.15 * glowing.mean(1, keepdim=True)  # Lamps' cores burn to white.
-    scene = scene.lerp(_blur(scene, 2), blurred).clamp(0, 1) ** (1 / GAMMA)
-    return darken(scene, day.new_ones(()), draw_logarithmic(day, 1e-6, 1e-3, rng), rng)
+    scene = scene.lerp(_blur(scene, 3), blurred).clamp(0, 1) ** (1 / GAMMA)
+    return darken(scene, day.new_ones(()), draw_logarithmic(day, 1e-7, 3e-5, rng), rng)
 
 
 def _own_lamps(day: Tensor, rng: torch.Generator) -> Tensor:
-    """What is vivid and stands out by day, such as a tail light, shines by night."""
+    """A bright spot of red or green by day, such as a tail light, shines by night."""
     brightest = day.amax(1, keepdim=True)
-    vivid = brightest - day.amin(1, keepdim=True)
-    stands_out = torch.sigmoid((vivid - _blur(vivid, 8) - 0.15) / 0.03)
-    lamps = stands_out * (day / (brightest + 0.01)) ** 4 * draw_logarithmic(day, 0.1, 8, rng)
-    return 0.5 * _blur(lamps, 2) + _blur(lamps, 8)
+    vivid = (day[:, :1] - day[:, 1:2]).abs()
+    stands_out = torch.sigmoid((vivid - _blur(vivid, 32) - 0.14) / 0.02)
+    # A sign or a painted body is vivid too, but large, or no brighter than what is around it.
+    stands_out = stands_out * torch.sigmoid((brightest - day.mean((1, 2, 3), True) - 0.2) / 0.03)
+    stands_out = stands_out * torch.sigmoid(
+        (0.15 - (vivid > 0.15).float().mean((2, 3), True)) / 0.02
+    )
+    lamps = stands_out * (day / (brightest + 0.01)) ** 4 * draw_logarithmic(day, 1, 60, rng)
+    return (
+        0.4 * _blur(lamps, 2) + 0.4 * _blur(_blur(lamps, 8), 5) + 0.3 * _blur(_blur(lamps, 22), 8)
+    )
 
 
 def _stray_lamps(day: Tensor, rng: torch.Generator) -> Tensor:
@@ -56,7 +64,7 @@ def _stray_lamps(day: Tensor, rng: torch.Generator) -> Tensor:
     rows = torch.arange(height, device=day.device)[:, None] - y * height
     columns = torch.arange(width, device=day.device) - x * width
     distances = (rows**2 + columns**2) / (longer * (0.015 + 0.06 * size**2)) ** 2
-    halos = (present < 0.35) * 3 / (1 + distances) ** 2
+    halos = (present < 0.1) * 3 / (1 + distances) ** 2
     colours = day.new_tensor(_LAMP_COLOURS)[(kind.flatten(1) * len(_LAMP_COLOURS)).long()]
     return torch.einsum("blhw,blc->bchw", halos, colours)
 

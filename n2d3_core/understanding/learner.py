@@ -1,5 +1,7 @@
 """One training step of UniPrior, for any task and method."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -43,6 +45,10 @@ class PriorLearner:
                 nn.Linear(_PROJECTED, _PROJECTED),
             )
         move_to(self.networks, device).train()
+        if recipe.frozen_statistics:
+            for layer in network.backbone.modules():
+                if isinstance(layer, nn.BatchNorm2d):
+                    layer.eval()
         self.teacher: Teacher | None = None
         if self.weights.keys() & {"contrast", "alignment"}:
             teacher = Teacher(recipe.teacher, recipe.height, recipe.width, recipe.teacher_tokens)
@@ -54,10 +60,11 @@ class PriorLearner:
         self, batch: tuple[Tensor, ...], index: int, spent: float, rng: torch.Generator
     ) -> dict[str, Tensor]:
         """Returns each term before weighting."""
-        day, targets = (part.to(self.device) for part in batch)
+        day, targets, aspects = (part.to(self.device) for part in batch)
         views = {"day": day}
         if self.recipe.method != "day_only":
             views["twin"] = make_dark_twins(day, self.recipe.street_share, rng)
+        views = {name: self.network.framed(view, aspects) for name, view in views.items()}
         with self.autocast:  # In one batch, so that batch norm has one set of statistics for both.
             stages, priors = self.network.encode(torch.cat(list(views.values())))
             logits = self.network.head(stages).float()
@@ -68,7 +75,7 @@ class PriorLearner:
         if priors is not None:
             terms |= self._signal_terms(stages, *priors.chunk(2))
         if self.teacher:
-            terms |= self._semantic_terms(self.teacher, stages[0], day, targets)
+            terms |= self._semantic_terms(self.teacher, stages[0], views["day"], targets)
 
         torch.stack([self.weights[name] * term for name, term in terms.items()]).sum().backward()
         self.optimisers["all"].step()
@@ -90,7 +97,9 @@ class PriorLearner:
     def _semantic_terms(
         self, teacher: Teacher, early: Tensor, day: Tensor, targets: Tensor
     ) -> dict[str, Tensor]:
-        taught = slice(self.recipe.taught_pictures)
+        # Evenly spaced, so that each kind of twin is among them.
+        stride = math.ceil(len(day) / self.recipe.taught_pictures)
+        taught = slice(stride // 2, None, stride)
         with self.autocast:
             similarity = teacher(day[taught])
         tiles = teacher.tiles(early.unflatten(0, (2, -1))[:, taught].flatten(0, 1))
@@ -108,9 +117,13 @@ class PriorLearner:
     def _adam(self) -> torch.optim.Optimizer:
         recipe, prior = self.recipe, self.network.prior
         slow = list(prior.parameters()) if prior else []
-        rest = [w for w in self.networks.parameters() if not any(w is other for other in slow)]
+        head = list(self.network.head.parameters())
+        apart = {id(weight) for weight in slow + head}
+        rest = [weight for weight in self.networks.parameters() if id(weight) not in apart]
+        rate = recipe.learning_rate
         groups = [
             {"params": rest, "weight_decay": recipe.weight_decay},
-            {"params": slow, "weight_decay": 0.0, "lr": recipe.prior_rate * recipe.learning_rate},
+            {"params": head, "weight_decay": recipe.weight_decay, "lr": recipe.head_rate * rate},
+            {"params": slow, "weight_decay": 0.0, "lr": recipe.prior_rate * rate},
         ]
-        return torch.optim.AdamW(groups, recipe.learning_rate, fused=True)
+        return torch.optim.AdamW(groups, rate, fused=True)

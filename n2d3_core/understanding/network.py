@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from n2d3_core.errors import ModelError
 from n2d3_core.io.pretrained import create_network, input_statistics
@@ -53,7 +54,20 @@ class TaskNetwork(nn.Module):
         return self.backbone(inputs.contiguous(memory_format=torch.channels_last))[-4:], prior
 
     def fitted(self, pictures: Tensor) -> Tensor:
-        return resize(pictures, (self.recipe.height, self.recipe.width))
+        aspects = pictures.new_full((len(pictures),), pictures.shape[3] / pictures.shape[2])
+        return self.framed(resize(pictures, (self.recipe.height, self.recipe.width)), aspects)
+
+    def framed(self, pictures: Tensor, aspects: Tensor) -> Tensor:
+        """With `keep_shape`, give stretched pictures half of their shape back, on a grey ground.
+
+        `aspects` (B,) were their widths over their heights. All of it would cost too many pixels.
+        """
+        if not self.recipe.keep_shape:
+            return pictures
+        wider = (aspects * self.recipe.height / self.recipe.width).sqrt().clamp(1 / 3, 3)
+        squeeze = torch.diag_embed(torch.stack([1 / wider, wider], 1).clamp(min=1))
+        grid = F.affine_grid(F.pad(squeeze, (0, 1)), list(pictures.shape), align_corners=False)
+        return F.grid_sample(pictures - 0.5, grid, align_corners=False) + 0.5
 
     def forward(self, pictures: Tensor) -> Tensor:
         """The logits of pictures (B, 3, H, W) in [0, 1], of any size."""

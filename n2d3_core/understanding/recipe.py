@@ -27,6 +27,8 @@ class PriorRecipe:
     """Height of the network's input."""
     width: Side = 224
     """Width of the network's input."""
+    keep_shape: bool = False
+    """Let a classifier see whether a picture is tall or wide, which no darkness can hide."""
     zoom: Annotated[float, Meta(ge=1, le=8)] = 1.25
     """Training windows are magnified up to this many times."""
     batch_size: Annotated[int, Meta(ge=2, le=4096)] = 64
@@ -53,6 +55,10 @@ class PriorRecipe:
     """The teacher sees at most this many pictures of each batch."""
     learning_rate: Positive = 1e-4
     """Adam's step."""
+    frozen_statistics: bool = False
+    """Keep batch norm's pretrained statistics. Those of twins do not fit real nights."""
+    head_rate: Positive = 1.0
+    """The head, which starts at random, learns at this multiple of it."""
     prior_rate: Weight = 0.1
     """The prior's own weights learn at this share of it."""
     schedule: Literal["cosine", "constant"] = "cosine"
@@ -65,7 +71,7 @@ class PriorRecipe:
         return self.method in ("full", "prior")
 
 
-_FAST = {"teacher": "vit_small_patch14_dinov2.lvd142m", "street_share": 0.75, "weight_decay": 0.05}
+_FAST = {"teacher": "vit_small_patch14_dinov2.lvd142m", "street_share": 0.85, "weight_decay": 0.05}
 _SEGMENTATION = {
     "consistency_weight": 5.0,
     "decoding_weight": 0.01,
@@ -79,13 +85,16 @@ PRESETS: dict[Task, dict[str, dict[str, Any]]] = {
         "paper": {},
         "fast": _FAST
         | {
-            "height": 64,
-            "width": 64,
-            "batch_size": 32,
+            "height": 96,
+            "width": 96,
+            "batch_size": 16,
+            "frozen_statistics": True,
             "balanced": True,
+            "keep_shape": True,
+            "head_rate": 20.0,
             "teacher_tokens": 64,
-            "taught_pictures": 4,
-            "learning_rate": 2e-4,
+            "taught_pictures": 2,
+            "learning_rate": 5e-5,
         },
     },
     "segment": {
@@ -102,8 +111,10 @@ PRESETS: dict[Task, dict[str, dict[str, Any]]] = {
         | _FAST
         | {
             "head_width": 32,
-            "height": 96,
-            "width": 192,
+            "height": 64,
+            "width": 128,
+            "learning_rate": 4e-4,
+            "head_rate": 4.0,
             "batch_size": 8,
             "teacher_tokens": 128,
             "taught_pictures": 1,

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from n2d3_core.io.masks import IGNORED
+from n2d3_core.io.tensors import average_to
 from n2d3_core.understanding.head import Head
 
 _HARD_CLASSES = (3, 4, 5, 6, 7, 11, 12, 14, 15, 16, 17, 18)  # Cityscapes' small or rare ones.
@@ -81,7 +82,7 @@ class RefineNet(Head):
     def anchors(self, similarity: Tensor, targets: Tensor, grid: tuple[int, int]) -> Tensor:
         """The token nearest the centroid of the largest hard class, among those that hold it."""
         hard = targets[:, None] == targets.new_tensor(_HARD_CLASSES).view(-1, 1, 1)
-        shares = F.adaptive_avg_pool2d(hard.float(), grid).flatten(2)
+        shares = average_to(hard.float(), grid).flatten(2)
         largest = shares[torch.arange(len(shares)), shares.sum(2).argmax(1)]
         places = torch.cartesian_prod(*map(torch.arange, grid)).to(largest)
         centroid = largest @ places / largest.sum(1, keepdim=True).clamp(min=1e-9)

@@ -25,7 +25,8 @@ class PriorStem(nn.Module):
         super().__init__()
         self.register_buffer("statistics", statistics, persistent=False)
         self.prior = SignalPrior()
-        if kind == "wide":
+        # A layer that standardises its weights would not leave zeros at zero.
+        if kind == "wide" and "StdConv" not in type(first).__name__:
             wide = copy.deepcopy(first)
             silent = first.weight.new_zeros(first.out_channels, _CHANNELS - 3, *first.kernel_size)
             wide.in_channels = _CHANNELS

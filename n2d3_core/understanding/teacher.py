@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from n2d3_core.errors import SettingsError
 from n2d3_core.io.pretrained import Pretrained
-from n2d3_core.io.tensors import resize
+from n2d3_core.io.tensors import average_to, resize
 
 _PATCH = 14
 
@@ -35,4 +35,4 @@ class Teacher(nn.Module):
 
     def tiles(self, maps: Tensor) -> Tensor:
         """A student's features (B, C, H, W), averaged under each token: (B, T, C)."""
-        return F.adaptive_avg_pool2d(maps.float(), self.grid).flatten(2).mT
+        return average_to(maps.float(), self.grid).flatten(2).mT

@@ -1,11 +1,16 @@
 """The variants behind the papers' ablation tables."""
 
+from functools import partial
+from typing import Literal
+
 import pandas as pd
 
-from n2d3_core.errors import SettingsError, suggest
 from n2d3_core.io.paths import runs_folder
+from n2d3_core.training.settings import convert
 from n2d3_core.workflows.observer import Observer
+from n2d3_core.workflows.prior_plan import plan_prior_training
 from n2d3_core.workflows.sweeps import Variant, run_sweep
+from n2d3_core.workflows.translator_plan import plan_training
 
 _SEEDS = 3
 _NO_WEIGHTS = {"reweighting": "none"}
@@ -44,7 +49,6 @@ UNIPRIOR = [
         for loss in ("consistency", "decoding", "contrast", "alignment")
     ),
     Variant("parts", "the paper's twins alone", {"street_share": 0}),
-    Variant("parts", "9-to-3 stem", {"stem": "front"}),
     *(Variant("alpha", str(alpha), {"alpha": alpha}) for alpha in (0.7, 0.8)),
     Variant("alpha", "0.9", {}, _SEEDS),
     Variant("alpha", "0.95", {"alpha": 0.95}),
@@ -67,9 +71,10 @@ ENHANCER = [
 
 def run_study(study: str, observer: Observer | None = None, **shared: object) -> pd.DataFrame:
     """Run or resume the `degnce` or the `uniprior` sweep, with these parameters for every run."""
-    studies = {"degnce": ("train", DEGNCE), "uniprior": ("classify", UNIPRIOR)}
-    if study not in studies:
-        raise SettingsError(f"study cannot be {study!r}. {suggest(study, studies)}")
-    if study == "degnce" and shared.get("preset") == "fast":
-        shared = DEGNCE_ALONE | shared
-    return run_sweep(*studies[study], shared, runs_folder() / "sweeps" / study, observer)
+    folder = runs_folder() / "sweeps" / convert("study", study, Literal["degnce", "uniprior"])
+    shared = shared | {"preset": shared.get("preset") or "fast"}
+    if study == "uniprior":
+        plan = partial(plan_prior_training, "classify")
+        return run_sweep("classify", plan, UNIPRIOR, shared, folder, observer)
+    alone = DEGNCE_ALONE if shared["preset"] == "fast" else {}
+    return run_sweep("train", plan_training, DEGNCE, alone | shared, folder, observer)

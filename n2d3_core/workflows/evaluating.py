@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -70,9 +70,14 @@ def find_results(folder: Path, nights: Sequence[Path]) -> dict[Path, Path]:
     for path in list_pictures(folder):
         named[re.sub(r"_fake(_b)?$", "", path.stem.casefold())].append(path)
     found = {}
+    stems = Counter(night.with_suffix("") for night in nights)
     for night in nights:
         candidates = named[night.name.casefold()] or named[night.stem.casefold()]
-        likeness = [_shared_ending(night, path) for path in candidates]
+        # Only between nights a.jpg and a.png does the suffix say whose result it is.
+        by_suffix = stems[night.with_suffix("")] > 1
+        likeness = [
+            (_shared_folders(night, p), by_suffix and p.name == night.name) for p in candidates
+        ]
         best = [path for path, n in zip(candidates, likeness, strict=True) if n == max(likeness)]
         if len(best) > 1:
             raise DataError(
@@ -88,7 +93,7 @@ def find_results(folder: Path, nights: Sequence[Path]) -> dict[Path, Path]:
     return found
 
 
-def _shared_ending(night: Path, result: Path) -> tuple[int, bool]:
+def _shared_folders(night: Path, result: Path) -> int:
     pairs = zip(reversed(night.parent.parts), reversed(result.parent.parts), strict=False)
     same = [ours == theirs for ours, theirs in pairs]
-    return [*same, False].index(False), night.name == result.name
+    return [*same, False].index(False)

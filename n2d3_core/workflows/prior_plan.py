@@ -14,7 +14,7 @@ from n2d3_core.understanding.recipe import PRESETS, PriorRecipe, Task
 from n2d3_core.workflows.plans import FAST_MINUTES, Plan, make_plan, read_settings
 
 _READERS = {"classify": CLASSIFICATION, "segment": SEGMENTATION}
-_STEPS_ON_SAMPLES = 60
+_STEPS_ON_SAMPLES = 50
 _PAPER_EPOCHS = 50  # Ours: the supplement gives no length.
 _SCORED_PICTURES = {"fast": 10_000, "paper": 1_000_000}
 
@@ -42,8 +42,8 @@ def plan_prior_training(task: Task, **given: object) -> PriorPlan:
     """Takes the fields of `PriorSettings` and `PriorRecipe`. Any left out follows the preset."""
     settings, preset, overrides = read_settings(given, PriorSettings, PriorRecipe, ("codan",))
     recipe = PriorRecipe(**PRESETS[task][preset] | overrides)
-    if recipe.balanced and task != "classify":
-        raise SettingsError("balanced is only for a classifier.")
+    if (recipe.balanced or recipe.keep_shape) and task != "classify":
+        raise SettingsError("balanced and keep_shape are only for a classifier.")
     data = read_with(_READERS[task], settings.dataset, settings.data_root)
     if not data.train:
         raise DataError(

@@ -38,7 +38,7 @@ def train_with_prior(plan: PriorPlan, observer: Observer | None = None) -> dict[
             if plan.enhancer
             else None
         )
-        return Tester(network, watcher.track).score(plan.data, enhancer)
+        return Tester(network, watcher.track, plan.bfloat16).score(plan.data, enhancer)
 
     held_out = f"{digest([*plan.data.day, *plan.data.night])}, enhancer {plan.enhancer}"
     return carry_out(plan, lambda: _train(plan, watcher), score, held_out)
@@ -54,7 +54,7 @@ def _train(plan: PriorPlan, observer: Observer) -> Position:
     examples = balanced(data.train) if recipe.balanced else data.train
     size = recipe.height, recipe.width
     stream = ExampleStream(examples, len(data.classes), size, recipe.zoom, plan.seed)
-    previews, _ = stream.batch(0, max(2, _SHEET_WIDTH // recipe.width))
+    previews = stream.batch(0, max(2, _SHEET_WIDTH // recipe.width))[0]
 
     def publish(step: int) -> None:
         save_network(run.model, learner.network, plan.provenance(step))

@@ -1,8 +1,7 @@
 """Many papermill runs of one notebook, which resume where they stopped, and their table."""
 
-import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from n2d3_core.io.extras import import_extra
 from n2d3_core.io.paths import project_folder
 from n2d3_core.training.run_folder import RunFolder
 from n2d3_core.workflows.observer import Observer
+from n2d3_core.workflows.plans import Plan
 
 
 class Variant(NamedTuple):
@@ -26,6 +26,7 @@ class Variant(NamedTuple):
 
 def run_sweep(
     notebook: str,
+    plan: Callable[..., Plan],
     variants: Sequence[Variant],
     shared: Mapping[str, Any],
     folder: Path,
@@ -33,7 +34,7 @@ def run_sweep(
 ) -> pd.DataFrame:
     """One row for each run, with the numbers in its `metrics.json`. Kept as `folder/table.csv`.
 
-    Variants with equal parameters share their runs.
+    `plan` is what the notebook makes of its parameters. Equal variants share their runs.
     """
     papermill = import_extra("papermill", "notebooks")
     runs = [(variant, seed) for variant in variants for seed in range(variant.seeds)]
@@ -41,8 +42,11 @@ def run_sweep(
     for variant, seed in (observer or Observer()).track(runs, "runs"):
         given = {**shared, **variant.parameters, "seed": seed}
         given = {name: value for name, value in given.items() if value is not None}
-        digest = hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()
-        run = RunFolder(folder / digest[:12])
+        given = json.loads(json.dumps(given, default=str))
+        # By the whole recipe and the data's digest, so that a changed preset is run again.
+        scoring = {name: given.get(name) for name in ("scored_pictures", "scores", "enhancer")}
+        named = RunFolder.named_after(notebook, plan(**given).config | scoring)
+        run = RunFolder(folder / named.path.name)
         if not run.metrics.exists():
             run.path.mkdir(parents=True, exist_ok=True)
             papermill.execute_notebook(
