@@ -1,10 +1,10 @@
 """The enhancer's scores, the supplement's Tables 2 to 4, and its speed beside CoLIE's.
 
-    python benchmarks/enhancer.py scores DATA CLASSIFIER [SIDE [FRAMES]]
+    python benchmarks/enhancer.py scores DATA CLASSIFIER [SIDE [FRAMES [FAST_FRAMES]]]
     python benchmarks/enhancer.py speed
 
 DATA holds lol and bdd100k. The supplement's variants are fitted at SIDE (the paper's is 256), and
-put in front of the classifier on FRAMES night frames.
+put in front of the classifier on FRAMES night frames; `fast` on FAST_FRAMES.
 """
 
 import sys
@@ -20,7 +20,7 @@ from torch import Tensor
 
 from n2d3_core import enhance
 from n2d3_core.datasets import CLASSIFICATION, read_with
-from n2d3_core.datasets.layout import spread
+from n2d3_core.datasets.layout import LabelledSet, spread
 from n2d3_core.datasets.lol import read_pairs
 from n2d3_core.enhancement.enhancer import Adaptation, enhance_pictures
 from n2d3_core.enhancement.recipe import choose_recipe
@@ -42,14 +42,24 @@ def method(preset: str, **changes: object) -> Method:
     return partial(enhance_pictures, recipe=choose_recipe(preset, changes))
 
 
-def scores(data_root: str, classifier: str, side: str = "256", frames: str = "10000") -> None:
+def scores(
+    data_root: str,
+    classifier: str,
+    side: str = "256",
+    frames: str = "10000",
+    fast_frames: str = "10000",
+) -> None:
     root, tester = (
         Path(data_root),
         Tester(open_classifier(classifier, DEVICE), bfloat16=has_fast_bfloat16(DEVICE)),
     )
-    whole = replace(read_with(CLASSIFICATION, "bdd100k", root / "bdd100k"), day=[], tuning=())
-    chosen = set(spread(sorted({example.path for example in whole.night}), int(frames)))
-    part = replace(whole, night=[example for example in whole.night if example.path in chosen])
+    data = replace(read_with(CLASSIFICATION, "bdd100k", root / "bdd100k"), day=[], tuning=())
+
+    def on_frames(count: str) -> LabelledSet:
+        chosen = set(spread(sorted({example.path for example in data.night}), int(count)))
+        return replace(data, night=[example for example in data.night if example.path in chosen])
+
+    whole, part = on_frames(fast_frames), on_frames(frames)
 
     controls: dict[str, Method] = {"no enhancer": torch.clone, "plain control": plain_control}
     ours = controls | {"fast, zero steps": method("fast", steps=0), "fast": method("fast")}
@@ -100,7 +110,6 @@ def speed() -> None:
     table["times CoLIE's speed"] = 1000 * baseline / table["ms"]
     table.loc["fast, 4000 × 3000", "ms"] = 1000 * seconds(partial(enhance, large, "fast", "cpu"), 2)
     print(table.round(1).to_string())
-    table.round(1).to_csv(tables_folder() / "enhancer_time.csv")
 
 
 if __name__ == "__main__":

@@ -25,12 +25,12 @@ CPU = torch.device("cpu")
 
 @torch.inference_mode()
 def time_stems() -> pd.DataFrame:
-    """Medians of 40 passes in float32, taken in turns so that a busy moment hits all alike."""
+    """Medians of 20 passes in float32, taken in turns so that a busy moment hits all alike."""
     networks, rows = {name: move_to(network, CPU) for name, network in resnets().items()}, {}
-    for batch, side in ((1, 224), (16, 224), (64, 64)):
+    for batch, side in ((1, 224), (8, 224), (32, 96)):
         pictures = torch.rand(batch, 3, side, side).contiguous(memory_format=torch.channels_last)
         times: dict[str, list[float]] = {name: [] for name in networks}
-        for _ in range(40):
+        for _ in range(20):
             for name, network in networks.items():
                 began = time.perf_counter()
                 network(pictures)

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import torch
@@ -30,7 +31,7 @@ from n2d3_core.workflows.inference import open_translator
 DEVICE = pick_device()
 BFLOAT16 = has_fast_bfloat16(DEVICE)
 # CUT gets bfloat16 too, or the race would be between precisions.
-RECIPES = {
+RECIPES: dict[str, dict[str, Any]] = {
     "fast": {"preset": "fast"},
     "CUT": CUT_RECIPE | {"precision": "bfloat16" if BFLOAT16 else "float32"},
 }

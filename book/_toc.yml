@@ -8,9 +8,19 @@ parts:
       - file: chapters/degnce
       - file: chapters/train
       - file: chapters/translate
+  - caption: Working in the dark
+    chapters:
+      - file: chapters/signal_prior
+      - file: chapters/classify
+      - file: chapters/enhance
+  - caption: Evidence
+    chapters:
+      - file: chapters/evaluate
+      - file: chapters/ablations
   - caption: Reference
     chapters:
       - file: usage
       - file: data
-      - file: results
+      - file: model_card
+      - file: performance
       - file: departures

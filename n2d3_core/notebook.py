@@ -159,7 +159,9 @@ def show_mistakes(plan: PriorPlan, count: int = 6) -> None:
     data, tester = plan.data, Tester(open_classifier(plan.run.model, plan.device))
     predictions = tester.predict_night(replace(data, night=spread(data.night, 120)))
     if wrong := spread([found for found in predictions if found.predicted != found.truth], count):
-        titles = [f"{data.classes[w.truth]}\nseen as {data.classes[w.predicted]}" for w in wrong]
+        titles = [
+            f"{data.classes[int(w.truth)]}\nseen as {data.classes[int(w.predicted)]}" for w in wrong
+        ]
         rows = {"night": [w.seen for w in wrong], "brightened": [w.seen**0.45 for w in wrong]}
         show(plots.picture_grid(rows, titles), [w.example.path for w in wrong])
 

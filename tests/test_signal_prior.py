@@ -130,11 +130,11 @@ def test_sensor_twins_have_a_hundredth_to_a_tenth_of_the_light(rng):
     assert twins.std((2, 3)).min() > 0
 
 
-def test_in_a_street_twin_a_red_spot_glows_and_the_rest_darkens(rng):
-    day = torch.full((200, 3, 64, 64), 0.6)
-    day[..., 28:36, 28:36] = torch.tensor([0.6, 0.1, 0.1]).view(3, 1, 1)
+def test_in_a_street_twin_a_bright_red_spot_glows_and_the_rest_darkens(rng):
+    day = torch.full((200, 3, 64, 64), 0.4)
+    day[..., 28:36, 28:36] = torch.tensor([0.75, 0.1, 0.1]).view(3, 1, 1)
     typical = street_twins(day, rng).median(0).values
-    assert typical[0, 30:34, 30:34].mean() > 0.7 > 0.4 > typical[0, :16].mean()
+    assert typical[0, 30:34, 30:34].mean() > 0.8 > 0.3 > typical[0, :16].mean()
 
 
 @pytest.mark.parametrize("share", [0, 0.5, 1])

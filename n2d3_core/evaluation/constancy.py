@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from n2d3_core.evaluation.similarity import structural_similarity
 from n2d3_core.physics.signal_prior import as_grey_levels
@@ -17,7 +16,7 @@ def constancy(network: TaskNetwork, pairs: Iterable[tuple[Tensor, Tensor]]) -> d
     rows = []
     for pair in pairs:
         stages, priors = network.encode(torch.cat(pair).to(network.statistics.device))
-        row = {f"block {n} MSE": float(F.mse_loss(*stages[n - 1].chunk(2))) for n in (3, 4)}
+        row = {f"block {n} MSE": float(stages[n - 1].diff(dim=0).square().mean()) for n in (3, 4)}
         if priors is not None:
             row = {
                 "prior SSIM": float(structural_similarity(*as_grey_levels(priors).chunk(2)))

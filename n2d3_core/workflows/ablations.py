@@ -33,13 +33,6 @@ DEGNCE = [
     Variant("patches", "256", {}, _SEEDS),
     *(Variant("patches", str(n), {"patches": n}) for n in (512, 1024)),
 ]
-# In `fast`, our own losses also hold the content in place, and would hide what DegNCE does.
-DEGNCE_ALONE: dict[str, object] = {
-    "twin_weight": 0,
-    "signal_weight": 0,
-    "late_share": 0,
-    "degnce_weight": 0.2,
-}
 
 UNIPRIOR = [
     *(Variant("methods", m, {"method": m}, _SEEDS) for m in ("day_only", "twins", "prior")),
@@ -72,9 +65,7 @@ ENHANCER = [
 def run_study(study: str, observer: Observer | None = None, **shared: object) -> pd.DataFrame:
     """Run or resume the `degnce` or the `uniprior` sweep, with these parameters for every run."""
     folder = runs_folder() / "sweeps" / convert("study", study, Literal["degnce", "uniprior"])
-    shared = shared | {"preset": shared.get("preset") or "fast"}
     if study == "uniprior":
         plan = partial(plan_prior_training, "classify")
         return run_sweep("classify", plan, UNIPRIOR, shared, folder, observer)
-    alone = DEGNCE_ALONE if shared["preset"] == "fast" else {}
-    return run_sweep("train", plan_training, DEGNCE, alone | shared, folder, observer)
+    return run_sweep("train", plan_training, DEGNCE, shared, folder, observer)
