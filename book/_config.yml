@@ -16,5 +16,6 @@ sphinx:
     chapters: _extensions
   config:
     myst_heading_anchors: 3
+    nb_render_markdown_format: myst  # Plain CommonMark has no tables.
     html_theme_options:
       navbar_persistent: []
