@@ -5,6 +5,7 @@ import inspect
 import json
 import linecache
 import sys
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -31,6 +32,9 @@ from n2d3_core.training.run_folder import RunFolder
 from n2d3_core.training.settings import convert, refuse_unknown
 from n2d3_core.workflows.labelling import open_classifier
 from n2d3_core.workflows.prior_plan import PriorPlan
+
+# The model hub looks for widgets that our text bars do not need.
+warnings.filterwarnings("ignore", "IProgress not found")
 
 _TYPES = {"bool": bool, "int": int, "float": float, "str": str}
 

@@ -31,6 +31,7 @@ def test_a_chapter_is_stored_as_run_asserts_claims_and_defines_nothing(path):
         for out in c.outputs
         for kind in out.get("data", {})
     )
+    assert not any(out.get("name") == "stderr" for cell in cells for out in cell.outputs)
     nodes = {type(node) for cell in cells for node in ast.walk(ast.parse(cell.source))}
     assert ast.Assert in nodes
     assert not nodes & {ast.FunctionDef, ast.ClassDef, ast.Lambda}
