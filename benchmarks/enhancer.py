@@ -8,7 +8,6 @@ put in front of the classifier on FRAMES night frames; `fast` on FAST_FRAMES.
 """
 
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -16,6 +15,7 @@ from pathlib import Path
 
 import pandas as pd
 import torch
+from speed import best_seconds
 from torch import Tensor
 
 from n2d3_core import enhance
@@ -93,22 +93,17 @@ def speed() -> None:
     photo = read_picture(default_data_root("samples") / "night" / "yokohama_negx.jpg") // 3
     small, large = (to_tensor(resize_picture(photo, *size)) for size in ((400, 600), (3000, 4000)))
 
-    def seconds(work: Callable[[], object], repeats: int) -> float:
-        times = []
-        for _ in range(repeats):
-            began = time.perf_counter()
-            work()
-            times.append(time.perf_counter() - began)
-        return min(times)
-
     plain = Adaptation(small, choose_recipe("colie", {}), PlainNetwork)
-    baseline = seconds(lambda: plain.fit().result(), 1)
+    baseline = best_seconds(lambda: plain.fit().result(), 1)
     rows = {"CoLIE, 100 steps, plain form": baseline} | {
-        preset: seconds(partial(enhance, small, preset, "cpu"), 4) for preset in ("paper", "fast")
+        preset: best_seconds(partial(enhance, small, preset, "cpu"), 4)
+        for preset in ("paper", "fast")
     }
     table = pd.DataFrame({"ms": rows}) * 1000
     table["times CoLIE's speed"] = 1000 * baseline / table["ms"]
-    table.loc["fast, 4000 × 3000", "ms"] = 1000 * seconds(partial(enhance, large, "fast", "cpu"), 2)
+    table.loc["fast, 4000 × 3000", "ms"] = 1000 * best_seconds(
+        partial(enhance, large, "fast", "cpu"), 2
+    )
     print(table.round(1).to_string())
 
 

@@ -62,7 +62,7 @@ def open_judge(device: torch.device) -> LightJudge:
 
 
 def _embed(model: Any, tokens: Tensor) -> Tensor:
-    # Attention only looks back, so the padding after the longest prompt can go: five times faster.
+    # Attention only looks back, so the padding after the longest prompt can go.
     length = int(tokens.argmax(1).max()) + 1
     model.positional_embedding = torch.nn.Parameter(model.positional_embedding[:length], False)
     model.attn_mask = model.attn_mask[:length, :length]
