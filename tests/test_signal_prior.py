@@ -11,7 +11,8 @@ from n2d3_core import add_prior
 from n2d3_core.errors import ModelError
 from n2d3_core.physics.colour_model import RGB_TO_SPECTRAL
 from n2d3_core.physics.dark_twins import make_dark_twins, sensor_twins, street_twins
-from n2d3_core.physics.signal_prior import SignalPrior, colour_order, gaussian_matrices, prior_maps
+from n2d3_core.physics.gaussian_filters import GaussianFilters
+from n2d3_core.physics.signal_prior import SignalPrior, colour_order, prior_maps
 
 MATRIX = torch.tensor(RGB_TO_SPECTRAL)
 
@@ -21,7 +22,7 @@ def maps(pictures, sigma=1.0):
 
 
 def test_the_maps_match_the_formulas_on_scipys_derivatives():
-    picture = torch.rand(1, 3, 40, 56) * torch.tensor([1, 0.3, 0.5]).view(3, 1, 1)
+    picture = torch.rand(1, 3, 90, 150) * torch.tensor([1, 0.3, 0.5]).view(3, 1, 1)
     spectral = np.einsum("ec,chw->ehw", RGB_TO_SPECTRAL, picture[0].double().numpy())
     E, El, Ell = gaussian_filter(spectral, 1.5, truncate=6, axes=(1, 2))
     Ey, Ex = (gaussian_filter(spectral[0], 1.5, order, truncate=6) for order in ((1, 0), (0, 1)))
@@ -35,10 +36,14 @@ def test_the_maps_match_the_formulas_on_scipys_derivatives():
     np.testing.assert_allclose(actual[inside], np.stack(expected)[inside], rtol=1e-3, atol=1e-5)
 
 
-def test_slopes_are_exact_on_a_ramp_up_to_the_border():
-    smooth, slope = gaussian_matrices(12, torch.tensor([0.5, 4.0]))
-    torch.testing.assert_close(smooth @ torch.ones(12), torch.ones(2, 12))
-    torch.testing.assert_close(slope @ (3 * torch.arange(12.0) + 5), torch.full((2, 12), 3.0))
+@pytest.mark.parametrize("axis", [2, 3])
+@pytest.mark.parametrize("length", [12, 201])
+def test_slopes_are_exact_on_a_ramp_up_to_the_border(axis, length):
+    filters = GaussianFilters(length, torch.tensor([0.5, 4.0]))
+    ramp = (3 * torch.arange(length) / length + 5).expand(2, 1, 4, length).transpose(axis, 3)
+    ones = torch.ones_like(ramp)
+    torch.testing.assert_close(filters.smooth(ones, axis), ones)
+    torch.testing.assert_close(filters.slope(ramp, axis), ones * 3 / length)
 
 
 def test_colour_order_shares_ties():

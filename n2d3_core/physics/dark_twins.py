@@ -4,7 +4,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from n2d3_core.physics.exposure import GAMMA, darken, draw_logarithmic, draw_per_picture
+from n2d3_core.physics.exposure import (
+    GAMMA,
+    brighten,
+    darken,
+    draw_logarithmic,
+    draw_per_picture,
+    gain_between,
+)
 
 _LAMP_COLOURS = ((1.0, 0.06, 0.03), (1.0, 0.95, 0.9), (1.0, 0.6, 0.2), (1.0, 0.06, 0.03))
 _LAMPS = 3
@@ -37,6 +44,13 @@ def street_twins(day: Tensor, rng: torch.Generator) -> Tensor:
     scene = lit + glowing + 0.15 * glowing.mean(1, keepdim=True)  # Lamps' cores burn to white.
     scene = scene.lerp(_blur(scene, 3), blurred).clamp(0, 1) ** (1 / GAMMA)
     return darken(scene, day.new_ones(()), draw_logarithmic(day, 1e-7, 3e-5, rng), rng)
+
+
+def brighten_some(twins: Tensor, share: float, rng: torch.Generator) -> Tensor:
+    """Ours: expose that share of the twins well again, as an enhancer or a night mode would."""
+    chosen, level = draw_per_picture(twins, 2, rng).split(1, 1)
+    gain = gain_between(twins.mean((1, 2, 3), keepdim=True) + 1e-3, 0.3 + 0.35 * level)
+    return brighten(twins, gain.where(chosen < share, 1))
 
 
 def _own_lamps(day: Tensor, rng: torch.Generator) -> Tensor:

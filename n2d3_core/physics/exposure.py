@@ -27,7 +27,7 @@ def brighten(pictures: Tensor, gain: Tensor) -> Tensor:
     return raised / (raised - pictures + 1)
 
 
-def _gain_between(level: Tensor, wanted: float) -> Tensor:
+def gain_between(level: Tensor, wanted: float | Tensor) -> Tensor:
     """The gain with which `brighten` takes `level` to `wanted`, or 1 if it is brighter already."""
     return (wanted / (1 - wanted) * (1 - level) / level).clamp(min=1)
 
@@ -38,7 +38,7 @@ def gain_for_mean(pictures: Tensor, wanted: float, most: float) -> Tensor:
     sample = F.interpolate(pictures, (128, 128), mode="nearest-exact")
     gain = torch.ones_like(sample[:, :1, :1, :1])
     for _ in range(8):
-        gain = gain * _gain_between(brighten(sample, gain).mean((1, 2, 3), True), wanted)
+        gain = gain * gain_between(brighten(sample, gain).mean((1, 2, 3), True), wanted)
         gain = gain.clamp(max=most)
     return gain
 

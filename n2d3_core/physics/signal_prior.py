@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from n2d3_core.physics.colour_model import RGB_TO_SPECTRAL
+from n2d3_core.physics.gaussian_filters import GaussianFilters
 
 PRIOR_CHANNELS = ("hue", "chroma", "red's rank", "green's rank", "blue's rank", "edges")
 _EPSILON = 1e-4
@@ -15,59 +16,48 @@ _MAX_LOG_SCALE = 2.5
 def hue(spectral: Tensor) -> Tensor:
     """atan(Eλ / Eλλ), for the channels (B, 3, H, W) of the Gaussian colour model."""
     _, El, Ell = spectral.unbind(1)
-    return torch.atan(El * Ell.sign() / (Ell.abs() + _EPSILON))
+    return torch.atan(El * Ell.sign() / Ell.abs().add_(_EPSILON))
 
 
 def chroma(spectral: Tensor) -> Tensor:
     """log((Eλ² + Eλλ²) / E²)."""
     E, El, Ell = spectral.unbind(1)
-    return torch.log((El**2 + Ell**2) / (E**2 + _EPSILON) + _EPSILON)
+    return torch.log(_relative_square(El, Ell, E).add_(_EPSILON))
 
 
 def colour_order(pictures: Tensor) -> Tensor:
     """+1 for the largest of R, G and B and -1 for the smallest; ties share."""
-    largest = (pictures >= pictures.amax(1, keepdim=True) - _TIE).to(pictures.dtype)
-    smallest = (pictures <= pictures.amin(1, keepdim=True) + _TIE).to(pictures.dtype)
-    return largest / largest.sum(1, keepdim=True) - smallest / smallest.sum(1, keepdim=True)
+    # Comparisons that write floats are several times as fast as those that write booleans.
+    largest = pictures.clone().ge_(pictures.amax(1, keepdim=True).sub_(_TIE))
+    smallest = pictures.clone().le_(pictures.amin(1, keepdim=True).add_(_TIE))
+    largest /= largest.sum(1, keepdim=True)
+    return largest.addcdiv_(smallest, smallest.sum(1, keepdim=True), value=-1)
 
 
 def edges(E: Tensor, Ex: Tensor, Ey: Tensor) -> Tensor:
     """atan((Ex² + Ey²) / E²)."""
-    return torch.atan((Ex**2 + Ey**2) / (E**2 + _EPSILON))
+    return torch.atan(_relative_square(Ex, Ey, E))
 
 
-def gaussian_matrices(length: int, sigma: Tensor) -> tuple[Tensor, Tensor]:
-    """For each σ (B,), matrices (B, length, length) that smooth a column and give its slope.
-
-    Matrices let each picture have its own σ, and learn it, at the speed of one product. The
-    slope is a weighted straight-line fit, so it is exact on a ramp even at the border.
-    """
-    places = torch.arange(length).to(sigma)
-    offsets = places - places[:, None]
-    exponents = offsets**2 * (-0.5 / sigma**2)[:, None, None]
-    smooth = exponents.masked_fill(exponents < -20, -torch.inf).softmax(-1)  # No subnormals.
-    centred = offsets - (smooth * offsets).sum(-1, keepdim=True)
-    moments = smooth * centred
-    return smooth, moments / ((moments * centred).sum(-1, keepdim=True) + 1e-8)
+def _relative_square(a: Tensor, b: Tensor, E: Tensor) -> Tensor:
+    return (a * a).addcmul_(b, b) / (E * E).add_(_EPSILON)
 
 
 def prior_maps(pictures: Tensor, colour_matrix: Tensor, sigma: Tensor) -> Tensor:
     """Pictures (B, 3, H, W) in [0, 1] -> `PRIOR_CHANNELS` (B, 6, H, W), at scales σ (B,)."""
     batch, _, height, width = pictures.shape
-    down, slope_down = gaussian_matrices(height, sigma)
-    across, slope_across = (
-        (down, slope_down) if width == height else gaussian_matrices(width, sigma)
-    )
+    vertical = GaussianFilters(height, sigma)
+    horizontal = vertical if width == height else GaussianFilters(width, sigma)
 
     def mixed(matrix: Tensor, maps: Tensor) -> Tensor:
-        return (matrix.expand(batch, -1, -1) @ maps.flatten(2)).unflatten(2, (height, width))
+        return (matrix.expand(batch, -1, -1) @ maps.flatten(2)).unflatten(2, maps.shape[2:])
 
     pictures = pictures.contiguous()
-    rows = (pictures.flatten(1, 2) @ across.mT).view_as(pictures)
-    smooth = down[:, None] @ rows
+    columns = vertical.smooth(pictures, axis=2)
+    smooth = horizontal.smooth(columns, axis=3)
     spectral = mixed(colour_matrix, smooth)
-    Ex = down @ mixed(colour_matrix[:1], pictures)[:, 0] @ slope_across.mT
-    Ey = slope_down @ mixed(colour_matrix[:1], rows)[:, 0]
+    Ex = horizontal.slope(mixed(colour_matrix[:1], columns), axis=3)[:, 0]
+    Ey = horizontal.smooth(vertical.slope(mixed(colour_matrix[:1], pictures), axis=2), axis=3)[:, 0]
     order = colour_order(smooth.detach()).unbind(1)
     return torch.stack([hue(spectral), chroma(spectral), *order, edges(spectral[:, 0], Ex, Ey)], 1)
 
@@ -103,7 +93,7 @@ class SignalPrior(nn.Module):
             nn.init.zeros_(weight)
 
     def sigma(self, pictures: Tensor) -> Tensor:
-        log_scale = self.log_scale(self.scale(8 * pictures - 2).mean((2, 3)))[:, 0]
+        log_scale = self.log_scale(self.scale(pictures.mul(8).sub_(2)).mean((2, 3)))[:, 0]
         sigma: Tensor = 2 ** log_scale.clamp(-_MAX_LOG_SCALE, _MAX_LOG_SCALE)
         return sigma
 

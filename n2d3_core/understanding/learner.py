@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from n2d3_core.io.devices import move_to
 from n2d3_core.physics.consistency import consistency_loss
-from n2d3_core.physics.dark_twins import make_dark_twins
+from n2d3_core.physics.dark_twins import brighten_some, make_dark_twins
 from n2d3_core.understanding.alignment import alignment_loss
 from n2d3_core.understanding.contrast import contrast_loss, semantic_region
 from n2d3_core.understanding.decoding import PriorDecoder, decoding_loss
@@ -64,6 +64,8 @@ class PriorLearner:
         views = {"day": day}
         if self.recipe.method != "day_only":
             views["twin"] = make_dark_twins(day, self.recipe.street_share, rng)
+            if self.recipe.brightened_share:
+                views["twin"] = brighten_some(views["twin"], self.recipe.brightened_share, rng)
         views = {name: self.network.framed(view, aspects) for name, view in views.items()}
         with self.autocast:  # In one batch, so that batch norm has one set of statistics for both.
             stages, priors = self.network.encode(torch.cat(list(views.values())))

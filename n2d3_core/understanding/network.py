@@ -14,7 +14,7 @@ from n2d3_core.understanding.classification import Classifier
 from n2d3_core.understanding.head import Head
 from n2d3_core.understanding.recipe import PriorRecipe, Task
 from n2d3_core.understanding.segmentation import RefineNet
-from n2d3_core.understanding.stem import add_prior
+from n2d3_core.understanding.stem import add_prior, join
 
 _STRIDES = [4, 8, 16, 32]
 
@@ -50,7 +50,7 @@ class TaskNetwork(nn.Module):
         inputs, prior = (pictures - mean) / deviation, None
         if signal_prior := self.prior:
             prior = signal_prior(pictures)
-            inputs = torch.cat([inputs, prior], 1)
+            inputs = join(inputs, prior)
         return self.backbone(inputs.contiguous(memory_format=torch.channels_last))[-4:], prior
 
     def fitted(self, pictures: Tensor) -> Tensor:

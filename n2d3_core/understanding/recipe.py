@@ -37,6 +37,8 @@ class PriorRecipe:
     """Draw a classifier's rare classes as often as its common ones."""
     street_share: Annotated[float, Meta(ge=0, le=1)] = 0.0
     """Share of twins with uneven light and lamps. The rest are evenly dark, as in the paper."""
+    brightened_share: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    """Share of twins that are brightened again, so that the network also suits an enhancer."""
     consistency_weight: Weight = 2.0
     """Weight of keeping a twin's prior near its day picture's."""
     alpha: Annotated[float, Meta(gt=0, le=1)] = 0.9

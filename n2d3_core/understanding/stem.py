@@ -40,9 +40,14 @@ class PriorStem(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.shape[1] == 3:
             mean, deviation = self.statistics
-            inputs = torch.cat([inputs, self.prior(inputs * deviation + mean)], 1)
-        merged: Tensor = self.merge(inputs.contiguous(memory_format=torch.channels_last))
+            inputs = join(inputs, self.prior(mean.addcmul(inputs.contiguous(), deviation)))
+        merged: Tensor = self.merge(inputs)
         return merged
+
+
+def join(inputs: Tensor, prior: Tensor) -> Tensor:
+    """All nine channels, channels-last, in one copy."""
+    return torch.cat([inputs.movedim(1, 3), prior.movedim(1, 3)], 3).movedim(3, 1)
 
 
 def add_prior(network: _Network, stem: Literal["wide", "front"] = "wide") -> _Network:
