@@ -18,7 +18,7 @@ from n2d3_core.io.devices import move_to
 from n2d3_core.io.paths import tables_folder
 from n2d3_core.understanding.network import TaskNetwork
 from n2d3_core.understanding.recipe import PriorRecipe
-from n2d3_core.workflows.labelling import open_classifier
+from n2d3_core.workflows.models import open_network
 
 CPU = torch.device("cpu")
 
@@ -47,7 +47,7 @@ def measure_constancy(lol: Path, named_models: list[str]) -> pd.DataFrame:
     networks = {"before training": TaskNetwork("classify", PriorRecipe(), "ab").eval()}
     for named in named_models:
         name, path = named.split("=", 1)
-        networks[name] = open_classifier(path, CPU)
+        networks[name] = open_network("classify", path, CPU)
     rows = {name: constancy(net, read_pairs(lol / "eval15")) for name, net in networks.items()}
     return pd.DataFrame(rows).T.round(4)
 

@@ -11,17 +11,33 @@ if TYPE_CHECKING:
     from n2d3_core.physics.regions import Region
     from n2d3_core.understanding.stem import add_prior
     from n2d3_core.workflows.evaluating import evaluate
+    from n2d3_core.workflows.exporting import export
+    from n2d3_core.workflows.finding import detect_faces, segment
     from n2d3_core.workflows.inference import disentangle, enhance, translate
     from n2d3_core.workflows.labelling import classify
 
-__all__ = ["Region", "add_prior", "classify", "disentangle", "enhance", "evaluate", "translate"]
+__all__ = [
+    "Region",
+    "add_prior",
+    "classify",
+    "detect_faces",
+    "disentangle",
+    "enhance",
+    "evaluate",
+    "export",
+    "segment",
+    "translate",
+]
 _MODULES = {
     "Region": "physics.regions",
     "add_prior": "understanding.stem",
     "classify": "workflows.labelling",
+    "detect_faces": "workflows.finding",
     "disentangle": "workflows.inference",
     "enhance": "workflows.inference",
     "evaluate": "workflows.evaluating",
+    "export": "workflows.exporting",
+    "segment": "workflows.finding",
     "translate": "workflows.inference",
 }
 

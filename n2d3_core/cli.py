@@ -4,8 +4,9 @@ import dataclasses
 import importlib.metadata
 import json
 import logging
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
@@ -19,7 +20,7 @@ from n2d3_core.understanding.recipe import PriorRecipe
 
 if TYPE_CHECKING:
     from n2d3_core.understanding.recipe import Task
-    from n2d3_core.workflows.files import Report
+    from n2d3_core.workflows.folder_jobs import Report
     from n2d3_core.workflows.plans import Plan
 
 app = App(
@@ -35,35 +36,45 @@ Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 
 @app.command
 def translate(
-    inputs: list[Path], /, *, output: Output, model: Path | None = None, device: str = "auto"
+    inputs: list[Path],
+    /,
+    *,
+    output: Output,
+    model: Path | None = None,
+    device: str = "auto",
+    shard: str | None = None,
 ) -> None:
-    """Turn night pictures into day pictures of the same size.
+    """Turn night pictures into day pictures of the same size, and videos likewise.
 
     Args:
-        inputs: Pictures, or folders of them.
-        output: The folder for the results, or a file name for a single picture.
-        model: A model file or a run folder. Default: the shipped model.
+        inputs: Pictures, videos, or folders of them.
+        output: The folder for the results, or a file name for a single one.
+        model: A model file, a run folder, or CUT's *_net_G.pth. Default: the shipped model.
         device: auto, cpu, mps, cuda or cuda:N.
+        shard: I/N does every Nth file from the Ith, counted from 0. Default: as torchrun started.
     """
     from n2d3_core.progress import ProgressBars
     from n2d3_core.workflows.files import translate_files
 
-    _finish(translate_files(inputs, output, model, device, ProgressBars()), output)
+    _finish(translate_files(inputs, output, model, device, ProgressBars(), _shard(shard)), output)
 
 
 @app.command
-def disentangle(inputs: list[Path], /, *, output: Output, device: str = "auto") -> None:
+def disentangle(
+    inputs: list[Path], /, *, output: Output, device: str = "auto", shard: str | None = None
+) -> None:
     """Map darkness (blue), well-lit (light blue), light effects (green) and high-light (yellow).
 
     Args:
         inputs: Pictures, or folders of them.
         output: The folder for the maps, or a file name for a single picture.
         device: auto, cpu, mps, cuda or cuda:N.
+        shard: I/N does every Nth file from the Ith, counted from 0. Default: as torchrun started.
     """
     from n2d3_core.progress import ProgressBars
     from n2d3_core.workflows.files import disentangle_files
 
-    _finish(disentangle_files(inputs, output, device, ProgressBars()), output)
+    _finish(disentangle_files(inputs, output, device, ProgressBars(), _shard(shard)), output)
 
 
 @app.command
@@ -81,6 +92,75 @@ def classify(inputs: list[Path], /, *, model: Path, device: str = "auto") -> Non
     labels, failures = classify_files(inputs, model, device, ProgressBars())
     print(labels_as_csv(labels), end="")
     _name_left_out(failures)
+
+
+@app.command
+def segment(
+    inputs: list[Path],
+    /,
+    *,
+    output: Output,
+    model: Path,
+    device: str = "auto",
+    shard: str | None = None,
+) -> None:
+    """Colour street scenes by class, and write the Cityscapes train ids as NAME.mask.png.
+
+    Args:
+        inputs: Pictures, or folders of them.
+        output: The folder for the results, or a file name for a single picture.
+        model: A segmenter's model file or run folder.
+        device: auto, cpu, mps, cuda or cuda:N.
+        shard: I/N does every Nth file from the Ith, counted from 0. Default: as torchrun started.
+    """
+    from n2d3_core.progress import ProgressBars
+    from n2d3_core.workflows.finding import segment_files
+
+    _finish(segment_files(inputs, output, model, device, ProgressBars(), _shard(shard)), output)
+
+
+@app.command
+def detect_faces(
+    inputs: list[Path],
+    /,
+    *,
+    output: Output,
+    model: Path,
+    device: str = "auto",
+    least_score: float = 0.3,
+    longest_side: int | None = None,
+    shard: str | None = None,
+) -> None:
+    """Draw a box around each face, and write the boxes as NAME.json.
+
+    Args:
+        inputs: Pictures, or folders of them.
+        output: The folder for the results, or a file name for a single picture.
+        model: A face detector's model file or run folder.
+        device: auto, cpu, mps, cuda or cuda:N.
+        least_score: Faces with a lower score, from 0 to 1, are left out.
+        longest_side: Larger pictures are shrunk to this. Raise it for small faces.
+        shard: I/N does every Nth file from the Ith, counted from 0. Default: as torchrun started.
+    """
+    from n2d3_core.progress import ProgressBars
+    from n2d3_core.workflows.finding import detect_faces_files
+
+    options = device, least_score, longest_side, ProgressBars(), _shard(shard)
+    _finish(detect_faces_files(inputs, output, model, *options), output)
+
+
+@app.command
+def export(*, output: Output, model: Path | None = None) -> None:
+    """Write a translator as ONNX, from RGB (1, 3, H, W) in [0, 1] to the same, at any size.
+
+    Args:
+        output: The .onnx file.
+        model: A model file, a run folder, or CUT's *_net_G.pth. Default: the shipped model.
+    """
+    from n2d3_core.workflows import exporting
+
+    exporting.export(output, model)
+    print(output)
 
 
 @app.command
@@ -156,20 +236,23 @@ def enhance(
     output: Output,
     preset: Preset = "fast",
     device: str = "auto",
+    shard: str | None = None,
     recipe: Annotated[EnhancerOverrides | None, _RECIPE] = None,
 ) -> None:
     """Brighten dark pictures, and remove their noise. Nothing is painted in.
 
     Args:
-        inputs: Pictures, or folders of them.
-        output: The folder for the results, or a file name for a single picture.
+        inputs: Pictures, videos, or folders of them.
+        output: The folder for the results, or a file name for a single one.
         preset: fast is ours, paper is UniPrior's recipe, and colie is CoLIE's objective.
         device: auto, cpu, mps, cuda or cuda:N.
+        shard: I/N does every Nth file from the Ith, counted from 0. Default: as torchrun started.
     """
     from n2d3_core.progress import ProgressBars
     from n2d3_core.workflows.files import enhance_files
 
-    _finish(enhance_files(inputs, output, preset, device, ProgressBars(), **_given(recipe)), output)
+    options = preset, device, ProgressBars(), _shard(shard)
+    _finish(enhance_files(inputs, output, *options, **_given(recipe)), output)
 
 
 @app.command
@@ -184,8 +267,7 @@ def train(
     from n2d3_core.workflows.translator_training import train_translator
 
     plan = plan_training(**_given(run, recipe))
-    print(plan, file=sys.stderr)
-    _finish_run(plan, train_translator(plan, ProgressBars()))
+    _run(plan, lambda: train_translator(plan, ProgressBars()))
 
 
 @app.command
@@ -204,10 +286,18 @@ def train_segmenter(
     run: Annotated[PriorSettings | None, _RUN] = None,
     recipe: Annotated[PriorOverrides | None, _RECIPE] = None,
 ) -> None:
-    """Train a street-scene segmenter on day pictures, and print the model's path."""
-    if run is None or run.dataset == "samples":
-        raise SettingsError("The samples have no masks. Give --dataset; see data/README.md.")
+    """Train a street-scene segmenter by day for the night, and print the model's path."""
     _train_with_prior("segment", _given(run, recipe))
+
+
+@app.command
+def train_detector(
+    *,
+    run: Annotated[PriorSettings | None, _RUN] = None,
+    recipe: Annotated[PriorOverrides | None, _RECIPE] = None,
+) -> None:
+    """Train a face detector by day for the night, and print the model's path."""
+    _train_with_prior("detect_faces", _given(run, recipe))
 
 
 def _train_with_prior(task: "Task", given: dict[str, Any]) -> None:
@@ -216,15 +306,28 @@ def _train_with_prior(task: "Task", given: dict[str, Any]) -> None:
     from n2d3_core.workflows.prior_training import train_with_prior
 
     plan = plan_prior_training(task, **given)
-    print(plan, file=sys.stderr)
-    _finish_run(plan, train_with_prior(plan, ProgressBars()))
+    _run(plan, lambda: train_with_prior(plan, ProgressBars()))
 
 
 def _given(*parts: Any) -> dict[str, Any]:
     return {name: value for part in parts if part for name, value in vars(part).items()}
 
 
-def _finish_run(plan: "Plan", metrics: dict[str, Any]) -> None:
+def _shard(typed: str | None) -> tuple[int, int]:
+    from n2d3_core.training.world import World
+
+    if typed is None:
+        return dataclasses.astuple(World.current())
+    if not (match := re.fullmatch(r"(\d{1,9})/(\d{1,9})", typed)):
+        raise SettingsError(f"shard must be like 0/4, not {typed!r}.")
+    return int(match[1]), int(match[2])
+
+
+def _run(plan: "Plan", train: Callable[[], dict[str, Any]]) -> None:
+    if plan.world.leads and not plan.launch:
+        print(plan, file=sys.stderr)
+    if not (metrics := train()):
+        return
     for name, value in metrics.items():
         if isinstance(value, int | float):
             print(f"{name}: {value:g}", file=sys.stderr)
@@ -239,7 +342,8 @@ def _name_left_out(messages: Sequence[str]) -> None:
 
 
 def _finish(report: "Report", output: Path) -> None:
-    print(f"{len(report.done)} written to {output}")
+    kept = f", {len(report.resumed)} of them before a stop" if report.resumed else ""
+    print(f"{len(report.done)} written to {output}{kept}")
     report.raise_failures()
 
 
@@ -248,4 +352,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments)
     except (N2D3Error, OSError) as error:
-        sys.exit(f"n2d3: {error}")
+        sys.exit(f"n2d3: {re.sub(r'^.Errno [0-9]+. ', '', str(error))}")

@@ -30,7 +30,7 @@ from n2d3_core.progress import ProgressBars
 from n2d3_core.training.loop import Status
 from n2d3_core.training.run_folder import RunFolder
 from n2d3_core.training.settings import convert, refuse_unknown
-from n2d3_core.workflows.labelling import open_classifier
+from n2d3_core.workflows.models import open_network
 from n2d3_core.workflows.prior_plan import PriorPlan
 
 # The model hub looks for widgets that our text bars do not need.
@@ -160,7 +160,7 @@ def show_accuracies(runs: Mapping[str, Mapping[str, Any]]) -> None:
 
 def show_mistakes(plan: PriorPlan, count: int = 6) -> None:
     """Display night examples that a finished classifier gets wrong, from a spread of them."""
-    data, tester = plan.data, Tester(open_classifier(plan.run.model, plan.device))
+    data, tester = plan.data, Tester(open_network("classify", plan.run.model, plan.device))
     predictions = tester.predict_night(replace(data, night=spread(data.night, 120)))
     if wrong := spread([found for found in predictions if found.predicted != found.truth], count):
         titles = [

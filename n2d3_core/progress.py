@@ -22,6 +22,9 @@ class ProgressBars(Observer):
     def track(self, items: Sequence[Item], label: str) -> Iterable[Item]:
         return tqdm(items, label, file=self._stream, mininterval=0.5)
 
+    def count(self, items: Iterable[Item], label: str) -> Iterable[Item]:
+        return tqdm(items, label, file=self._stream, mininterval=0.5, unit="")
+
     def after_step(self, run: RunFolder, status: Status) -> None:
         if self._training is None:
             layout = "training {percentage:3.0f}%|{bar:20}| {desc}"

@@ -16,11 +16,11 @@ from n2d3_core.enhancement.network import ImplicitNetwork
 from n2d3_core.enhancement.prompts import LOW_LIGHT, NORMAL_LIGHT
 from n2d3_core.enhancement.recipe import EnhancerRecipe, choose_recipe
 from n2d3_core.enhancement.reference import PlainNetwork
-from n2d3_core.enhancement.upsampling import guided_upsample
+from n2d3_core.enhancement.upsampling import fit_to_guide, follow_guide
 from n2d3_core.errors import SettingsError
 from n2d3_core.evaluation.restoration import plain_control, psnr
 from n2d3_core.io.pictures import list_pictures, read_picture, resize_picture
-from n2d3_core.io.tensors import to_tensor
+from n2d3_core.io.tensors import resize, to_tensor
 
 # The published presets, on a small square and without the download.
 PRESETS = {
@@ -197,6 +197,15 @@ def test_a_lamp_does_not_swell():
     assert (result > 0.95).sum() < 1.5 * (lamp > 0.95).sum()
 
 
+def test_in_a_night_scene_what_lamps_light_keeps_its_level_and_colour():
+    scene = torch.full((1, 3, 128, 192), 0.03)
+    scene[..., 20:60, 20:60] = torch.tensor([0.6, 0.15, 0.1]).view(3, 1, 1)
+    scene[..., 36:44, 36:44] = 1
+    result = enhance(scene)
+    assert result[..., 100, 150].mean() > 0.2
+    assert result[0, :, 30, 30].tolist() == pytest.approx([0.6, 0.15, 0.1], abs=0.13)
+
+
 def test_sixteen_bits_keep_their_shadows(tmp_path):
     ramp = (
         np.linspace(0, 250, 200).astype(np.uint16)[None].repeat(20, 0)
@@ -241,5 +250,8 @@ def test_guided_upsampling_takes_the_guides_edge():
     guide[..., 29:] = 1
     small = torch.nn.functional.avg_pool2d(guide, 8)
     torch.testing.assert_close(
-        guided_upsample(3 * small, small, guide, 1e-6), 3 * guide, atol=0.01, rtol=0
+        follow_guide(resize(fit_to_guide(3 * small, small, 1e-6), (64, 64)), guide),
+        3 * guide,
+        atol=0.01,
+        rtol=0,
     )

@@ -143,14 +143,22 @@ def test_papers_steps_train_every_weight_on_the_best_device(task):
     device = pick_device()
     learner = PriorLearner(TaskNetwork(task, recipe, "abcd"), device, bfloat16=False)
     before = {name: weight.clone() for name, weight in learner.networks.named_parameters()}
-    targets = torch.randint(4, (2,) if task == "classify" else (2, 64, 64))
+    targets = {
+        "classify": torch.randint(4, (2,)),
+        "segment": torch.randint(4, (2, 64, 64)),
+        # A face for each anchor size; the largest reach far beyond so small a picture.
+        "detect_faces": 0.5
+        + torch.tensor([-1, -1.5, 1, 1.5]) * 2 ** torch.arange(-4.0, 3)[:, None].expand(2, -1, 1),
+    }[task]
     for index in range(2):
         learner.step(
             (torch.rand(2, 3, 64, 64), targets, torch.ones(2)), index, 0, torch.Generator(device)
         )
     assert not [n for n, w in learner.networks.named_parameters() if torch.equal(w, before[n])]
     rates = [group["lr"] for group in learner.optimisers["all"].param_groups]
-    assert rates == pytest.approx([recipe.learning_rate] * 2 + [recipe.learning_rate / 10])
+    assert rates == pytest.approx(
+        [recipe.learning_rate] * 2 + [recipe.learning_rate * recipe.prior_rate]
+    )
 
 
 def test_a_tall_picture_keeps_half_of_its_shape_and_is_framed_once():

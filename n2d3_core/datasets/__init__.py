@@ -8,6 +8,8 @@ from n2d3_core.datasets import (
     alderley,
     bdd100k,
     class_folders,
+    composites,
+    faces,
     folder,
     gardens_point,
     samples,
@@ -26,9 +28,20 @@ CLASSIFICATION = {
     "folder": class_folders.FOLDER,
 }
 SEGMENTATION = {
+    "samples": composites.STREETS,
+    "cityscapes": street_scenes.CITYSCAPES,
+    **street_scenes.NIGHT_TESTS,
     "bdd10k": street_scenes.BDD10K,
     "bdd10k-small": street_scenes.FOLDER,
     "folder": street_scenes.FOLDER,
+}
+FACE_DETECTION = {
+    "samples": composites.FACES,
+    "wider-face": faces.WIDER_FACE,
+    "dark-face": faces.DARK_FACE,
+    "fddb": faces.FDDB,
+    "fddb-small": faces.FDDB,
+    "folder": faces.FDDB,
 }
 
 

@@ -19,6 +19,7 @@ from n2d3_core.io.pictures import cut_box, read_picture, resize_picture, to_eigh
 from n2d3_core.io.tensors import to_tensor
 
 Change = Callable[[np.ndarray], np.ndarray]
+NIGHT_LIGHT = 0.01
 _HEADROOM = 1.25  # Kept this much larger than the network's input, to cut windows from.
 
 
@@ -30,7 +31,7 @@ class ExampleReader:
         self._picture = lru_cache(maxsize=1)(self._changed)  # A frame's boxes follow each other.
 
     def __call__(self, example: Example) -> tuple[np.ndarray, np.ndarray]:
-        """The example's pixels, and its class () or its mask (H, W)."""
+        """The example's pixels, and its class (), its mask (H, W) or its faces (N, 4)."""
         picture = self._picture(example.path)
         if example.corners:
             picture = cut_box(picture, example.corners)
@@ -38,6 +39,8 @@ class ExampleReader:
                 raise PictureError(f"{example.path}: the box {example.corners} lies outside it")
         if isinstance(example.label, Path):
             return picture, read_mask(example.label, picture.shape, self._classes)
+        if isinstance(example.label, tuple):
+            return picture, np.array(example.label, np.float32).reshape(-1, 4)
         return picture, np.array(example.label)
 
     def _changed(self, path: Path) -> np.ndarray:
@@ -47,7 +50,7 @@ class ExampleReader:
         return picture
 
 
-def synthetic_night(day: np.ndarray, light: float = 0.01) -> np.ndarray:
+def synthetic_night(day: np.ndarray, light: float = NIGHT_LIGHT) -> np.ndarray:
     """A fixed test: this share of the light, 2,000 photons for white, 8 bits, JPEG quality 75."""
     rng = np.random.default_rng(zlib.crc32(day.tobytes()))
     photons = rng.poisson((to_eight_bits(day) / 255) ** 2.2 * light * 2000)

@@ -10,6 +10,8 @@ from n2d3_core.errors import DataError
 from n2d3_core.io.pictures import list_pictures
 
 _Item = TypeVar("_Item")
+Corners = tuple[float, float, float, float]
+MAX_LABEL_BYTES = 2**28
 
 
 class Box(NamedTuple):
@@ -43,11 +45,11 @@ class Dataset:
 
 
 class Example(NamedTuple):
-    """A picture, or its part within `corners`, and its class or its mask file."""
+    """A picture, or its part within `corners`, and its class, its mask file or its faces."""
 
     path: Path
-    label: int | Path
-    corners: tuple[float, float, float, float] | None = None
+    label: int | Path | tuple[Corners, ...]
+    corners: Corners | None = None
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,19 @@ def pictures_in(root: Path, name: str) -> list[Path]:
     if not pictures:
         raise MissingDataError(f"{folder} holds no pictures")
     return pictures
+
+
+def read_labels(file: Path) -> str:
+    """The text of a small label file, in any letter case and with or without a byte-order mark."""
+    found = find_child(file.parent, file.name)
+    if found is None:
+        raise MissingDataError(f"{file} is not there")
+    if found.stat().st_size > MAX_LABEL_BYTES:
+        raise DataError(f"{found} is over the {MAX_LABEL_BYTES // 2**20} MiB that it may have")
+    try:
+        return found.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise DataError(f"{found} is not text in UTF-8. Save it as that.") from None
 
 
 def split(pictures: NightAndDay, held_out: Callable[[Path], bool]) -> Dataset:

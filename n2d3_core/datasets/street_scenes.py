@@ -1,5 +1,6 @@
 """Street scenes with a Cityscapes class for each pixel."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,11 +26,41 @@ CITYSCAPES_CLASSES = (
 
 
 def read_folder(root: Path) -> LabelledSet:
+    """Without `test_night`, the held-out day pictures are darkened."""
+
     def split(name: str) -> list[Example]:
         folder = find_child(root, name) or root / name
         return _paired(pictures_in(folder, "images"), pictures_in(folder, "masks"))
 
-    return LabelledSet(CITYSCAPES_CLASSES, split("train"), split("test_day"), split("test_night"))
+    train, day = split("train"), split("test_day")
+    if not find_child(root, "test_night"):
+        return LabelledSet(CITYSCAPES_CLASSES, train, day, day, synthetic_night=True)
+    night = split("test_night")
+    return LabelledSet(CITYSCAPES_CLASSES, train, day, night, tuning={e.path for e in night[::2]})
+
+
+def read_cityscapes(root: Path) -> LabelledSet:
+    train, val = (
+        _official(root, f"leftImg8bit/{split}", f"gtFine/{split}", "_gtFine_labelIds")
+        for split in ("train", "val")
+    )
+    return LabelledSet(CITYSCAPES_CLASSES, train, val, val, synthetic_night=True)
+
+
+def _official(root: Path, pictures: str, masks: str, ending: str) -> list[Example]:
+    """Sets named like Cityscapes keep several kinds of mask; ours has this `ending`."""
+    kept = [path for path in pictures_in(root, masks) if path.stem.lower().endswith(ending.lower())]
+    return _paired(pictures_in(root, pictures), kept, f"({ending}|_leftImg8bit|_rgb_anon)$")
+
+
+def _night_test(pictures: str, masks: str, ending: str, source: str) -> Reader[LabelledSet]:
+    return Reader(
+        lambda root: LabelledSet(
+            CITYSCAPES_CLASSES, [], [], _official(root, pictures, masks, ending)
+        ),
+        f"{pictures}/**/*.png and {masks}/**/*{ending}.png",
+        source,
+    )
 
 
 def read_bdd10k(root: Path) -> LabelledSet:
@@ -62,14 +93,17 @@ def for_translation(labelled: LabelledSet) -> Dataset:
     return Dataset(NightAndDay([], []), test, masks=masks)
 
 
-def _paired(pictures: Sequence[Path], masks: Sequence[Path]) -> list[Example]:
+def _paired(pictures: Sequence[Path], masks: Sequence[Path], endings: str = "$") -> list[Example]:
+    def name(path: Path) -> str:
+        return re.sub(endings, "", path.stem, flags=re.IGNORECASE).casefold()
+
     by_name: dict[str, Path] = {}
     for mask in masks:
-        if by_name.setdefault(mask.stem, mask) != mask:
-            raise DataError(f"{by_name[mask.stem]} and {mask} are masks for the same name")
-    if unmasked := [path for path in pictures if path.stem not in by_name]:
+        if by_name.setdefault(name(mask), mask) != mask:
+            raise DataError(f"{by_name[name(mask)]} and {mask} are masks for the same name")
+    if unmasked := [path for path in pictures if name(path) not in by_name]:
         raise MissingDataError(f"{len(unmasked)} pictures have no mask, such as {unmasked[0]}")
-    return [Example(path, by_name[path.stem]) for path in pictures]
+    return [Example(path, by_name[name(path)]) for path in pictures]
 
 
 FOLDER = Reader(
@@ -82,3 +116,25 @@ BDD10K = Reader(
     "images/10k/{train,val}/*.jpg, labels/sem_seg/masks/{train,val}/*.png and labels/det_20/*.json",
     "'10K Images', 'Segmentation' and 'Detection 2020 Labels' at https://bdd-data.berkeley.edu",
 )
+CITYSCAPES = Reader(
+    read_cityscapes,
+    "leftImg8bit/{train,val}/CITY/*.png and gtFine/{train,val}/CITY/*_gtFine_labelIds.png",
+    "leftImg8bit_trainvaltest.zip and gtFine_trainvaltest.zip at https://www.cityscapes-dataset.com",
+)
+NIGHT_TESTS = {
+    "acdc": _night_test(
+        "rgb_anon/night/val", "gt/night/val", "_gt_labelTrainIds", "https://acdc.vision.ee.ethz.ch"
+    ),
+    "dark-zurich": _night_test(
+        "rgb_anon/val/night",
+        "gt/val/night",
+        "_gt_labelTrainIds",
+        "Dark_Zurich_val_anon.zip (Sakaridis et al., 2019)",
+    ),
+    "nighttime-driving": _night_test(
+        "leftImg8bit/test/night",
+        "gtCoarse_daytime_trainvaltest/test/night",
+        "_gtCoarse_labelTrainIds",
+        "NighttimeDrivingTest.zip (Dai and Van Gool, 2018)",
+    ),
+}

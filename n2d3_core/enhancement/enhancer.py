@@ -10,7 +10,8 @@ from n2d3_core.enhancement.denoising import denoise
 from n2d3_core.enhancement.metering import Metering, meter
 from n2d3_core.enhancement.network import ImplicitNetwork
 from n2d3_core.enhancement.recipe import EnhancerRecipe
-from n2d3_core.enhancement.upsampling import guided_upsample
+from n2d3_core.enhancement.upsampling import fit_to_guide, follow_guide
+from n2d3_core.io.strips import with_enlarged
 from n2d3_core.io.tensors import resize
 from n2d3_core.physics.consistency import consistency_loss
 from n2d3_core.physics.regions import illuminance
@@ -37,8 +38,10 @@ class Adaptation:
         self.value = illuminance(self.small)[0]
         self.network = kind(recipe.hidden).to(picture.device)
         self.metering: Metering | None = None
+        self._shade = torch.ones_like(self.small[:, :1])
         if recipe.start == "metered":
             self.metering = meter(self.picture)
+            self._shade = resize(self.metering.shade, self.value.shape)
             for weight in self.network.last.parameters():
                 torch.nn.init.zeros_(weight)
         self._prior = standard_prior(self.small) if recipe.consistency_weight else None
@@ -63,7 +66,7 @@ class Adaptation:
     def losses(self) -> Iterator[tuple[str, float, Tensor]]:
         """Each loss, with its name and weight. The costly ones are left out at weight 0."""
         recipe, output = self.recipe, self.network(self.value)
-        enhanced = self.relit(self.small, output)
+        enhanced = self.relit(self.small, output, self._shade)
         result = illuminance(enhanced)[0]
         if recipe.objective == "colie":
             light = self.value + output.sigmoid()
@@ -83,21 +86,22 @@ class Adaptation:
         if recipe.clip_weight:
             yield "clip", recipe.clip_weight, self._clip_loss(enhanced)
 
-    def relit(self, picture: Tensor, output: Tensor) -> Tensor:
+    def relit(self, picture: Tensor, output: Tensor, shade: Tensor) -> Tensor:
         """Eq. 1, V̂ = V / (V + f), with hue and saturation kept.
 
         From a metered start, the output only bends that start's curve.
         """
         if self.metering is None:
             return picture / (illuminance(picture)[:, None] + output.sigmoid() + _TINY)
-        return self.metering.expose(picture, output.tanh())
+        return self.metering.expose(picture, output.tanh(), shade)
 
     @torch.no_grad()
     def result(self) -> Tensor:
-        output = self.network(self.value)[None, None]
-        output = guided_upsample(output, self.value[None, None], illuminance(self.picture)[:, None])
-        result = self.relit(self.picture, output)
-        del output
+        def relight(part: Tensor, lines: Tensor, shade: Tensor) -> Tensor:
+            return self.relit(part, follow_guide(lines, illuminance(part)[:, None]), shade)
+
+        lines = fit_to_guide(self.network(self.value)[None, None], self.value[None, None])
+        result = with_enlarged(relight, self.picture, lines, self._shade)
         # Noise that was not amplified is left alone.
         amplified = 1 - 1 / float(self.metering.gain.max()) if self.metering else 1.0
         if strength := self.recipe.denoise * amplified:

@@ -75,7 +75,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "clip_weight": 0.0,
         "consistency_weight": 0.0,
         "light_effect_weight": 1.0,
-        "denoise": 1.2,
+        "denoise": 1.0,
     },
 }
 

@@ -1,17 +1,14 @@
 """Guided upsampling (He and Sun, 2015): a small map gets the full picture's edges."""
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from n2d3_core.io.tensors import resize
 
+def fit_to_guide(small: Tensor, small_guide: Tensor, epsilon: float = 1e-2) -> Tensor:
+    """The map as a line in the guide around each place: intercepts and slopes (1, 2, H, W).
 
-def guided_upsample(
-    small: Tensor, small_guide: Tensor, guide: Tensor, epsilon: float = 1e-2
-) -> Tensor:
-    """Fit the map as a line in the guide around each place, and apply that at full size.
-
-    All are (1, 1, H, W). Variance of the guide below `epsilon` counts as noise.
+    Both are (1, 1, H, W). Variance of the guide below `epsilon` counts as noise.
     """
 
     def mean(values: Tensor) -> Tensor:
@@ -21,5 +18,9 @@ def guided_upsample(
     slope = (mean(small_guide * small) - centre * mean(small)) / (
         mean(small_guide**2) - centre**2 + epsilon
     )
-    intercept = mean(small) - slope * centre
-    return resize(intercept, guide.shape[2:]).addcmul(resize(slope, guide.shape[2:]), guide)
+    return torch.cat([mean(small) - slope * centre, slope], 1)
+
+
+def follow_guide(lines: Tensor, guide: Tensor) -> Tensor:
+    """The map at full size, from the enlarged lines and the full guide."""
+    return lines[:, :1].addcmul(lines[:, 1:], guide)

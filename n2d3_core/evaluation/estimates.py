@@ -46,15 +46,14 @@ def bootstrap(statistic: Callable[..., float], *sizes: int, resamples: int = RES
 
 def bootstrap_confusion(score: Callable[[Tensor], float], matrices: Sequence[Tensor]) -> Estimate:
     """`score` of the sum of one sparse confusion matrix for each picture."""
-    return bootstrap(_score_of_draws(score, matrices), len(matrices))
+    return bootstrap(score_of_draws(score, matrices), len(matrices))
 
 
 def bootstrap_gain(
-    score: Callable[[Tensor], float], before: Sequence[Tensor], after: Sequence[Tensor]
+    before: Callable[[Tensor], float], after: Callable[[Tensor], float], pictures: int
 ) -> Estimate:
-    """The change in such a score. Both sides draw the same pictures, which narrows the interval."""
-    old, new = _score_of_draws(score, before), _score_of_draws(score, after)
-    return bootstrap(lambda chosen: new(chosen) - old(chosen), len(before))
+    """The change in a score. Both sides draw the same pictures, which narrows the interval."""
+    return bootstrap(lambda chosen: after(chosen) - before(chosen), pictures)
 
 
 def bootstrap_mean(values: Sequence[float]) -> Estimate:
@@ -62,9 +61,10 @@ def bootstrap_mean(values: Sequence[float]) -> Estimate:
     return bootstrap(lambda chosen: float(numbers[chosen].mean()), len(values))
 
 
-def _score_of_draws(
+def score_of_draws(
     score: Callable[[Tensor], float], matrices: Sequence[Tensor]
 ) -> Callable[[Tensor], float]:
+    """From the indices of drawn pictures, to `score` of the sum of their matrices."""
     stacked = torch.stack(list(matrices)).coalesce()
     (pictures, *cells), counts = stacked.indices(), stacked.values().double()
 

@@ -1,5 +1,6 @@
 """Where tensors live, and the precision that is fast there."""
 
+import os
 from typing import TypeVar
 
 import torch
@@ -10,9 +11,11 @@ _Network = TypeVar("_Network", bound=torch.nn.Module)
 
 
 def pick_device(name: str = "auto") -> torch.device:
-    """`auto` is CUDA, then MPS, then the CPU."""
+    """`auto` is CUDA, then MPS, then the CPU. Under torchrun, each process takes its own GPU."""
     available = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     available += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    if name in ("auto", "cuda") and available[0] == "cuda:0" and "LOCAL_RANK" in os.environ:
+        name = f"cuda:{os.environ['LOCAL_RANK']}"
     if name == "auto":
         return torch.device(available[0])
     if name not in available and f"{name}:0" not in available:

@@ -72,4 +72,8 @@ def load_network_file(
         raise ModelError(
             f"{path}: its weights and settings do not fit together: {error}"
         ) from error
+    return frozen(network, device)
+
+
+def frozen(network: _Network, device: torch.device) -> _Network:
     return move_to(network, device).eval().requires_grad_(False)

@@ -1,7 +1,7 @@
 """Picture files, to and from RGB arrays of shape (H, W, 3)."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import cv2
@@ -15,9 +15,10 @@ _HEIF = {".heic", ".heif"}
 _SIXTEEN_BIT = {".png", ".tif", ".tiff", ".ppm"}
 WRITABLE_SUFFIXES = _JPEG | _SIXTEEN_BIT | {".bmp", ".webp"}
 READABLE_SUFFIXES = WRITABLE_SUFFIXES | _HEIF | {".jfif", ".avif", ".gif", ".pgm", ".jp2"}
+_CLUTTER = ("__MACOSX", "@eaDir")  # What macOS' archiver and Synology's disks add.
 
 
-def list_pictures(folder: Path) -> list[Path]:
+def list_pictures(folder: Path, suffixes: Collection[str] = READABLE_SUFFIXES) -> list[Path]:
     """Every picture below `folder`, in name order, passing over hidden files and folders."""
 
     def below(parent: Path, ancestors: tuple[Path, ...]) -> list[Path]:
@@ -27,11 +28,11 @@ def list_pictures(folder: Path) -> list[Path]:
         found = []
         for entry in sorted(os.scandir(parent), key=lambda entry: entry.name):
             path = parent / entry.name
-            if entry.name.startswith("."):
+            if entry.name.startswith(".") or entry.name in _CLUTTER:
                 continue
             if entry.is_dir():
                 found += below(path, (*ancestors, real))
-            elif path.suffix.lower() in READABLE_SUFFIXES:
+            elif path.suffix.lower() in suffixes:
                 found.append(path)
         return found
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 import numpy.typing as npt
 import torch
@@ -16,6 +17,7 @@ from n2d3_core.io.pictures import read_picture
 
 Picture = str | os.PathLike[str] | Image.Image | np.ndarray | Tensor
 _WHITE = {torch.uint8: 255, torch.uint16: 65535}
+_OPENCV_DEPTHS = {"uint8": cv2.CV_8U, "uint16": cv2.CV_16U}
 
 
 def to_tensor(array: np.ndarray) -> Tensor:
@@ -26,8 +28,12 @@ def to_tensor(array: np.ndarray) -> Tensor:
 
 def to_array(pictures: Tensor, dtype: npt.DTypeLike = np.uint8) -> np.ndarray:
     """A batch as an array (B, H, W, 3)."""
-    target = getattr(torch, np.dtype(dtype).name)
-    return _from_unit_range(pictures.detach().cpu(), target).permute(0, 2, 3, 1).numpy()
+    values = pictures.detach().cpu().permute(0, 2, 3, 1)
+    if (name := np.dtype(dtype).name) in _OPENCV_DEPTHS:  # It scales, rounds and clips in one pass.
+        rows = values.float().reshape(-1, values.shape[2:].numel()).numpy()
+        scaled = cv2.addWeighted(rows, np.iinfo(name).max, rows, 0, 0, dtype=_OPENCV_DEPTHS[name])
+        return scaled.reshape(values.shape)
+    return values.to(getattr(torch, name)).numpy()
 
 
 def bicubic(pictures: Tensor, height: int, width: int) -> Tensor:
@@ -36,15 +42,21 @@ def bicubic(pictures: Tensor, height: int, width: int) -> Tensor:
 
 def resize(maps: Tensor, size: Sequence[int]) -> Tensor:
     """Bilinear resizing that averages where it shrinks."""
+    if torch.compiler.is_exporting():  # Sizes are unknown, and this holds for all of them.
+        return F.interpolate(maps, tuple(size), mode="bilinear", antialias=True)
     if maps.shape[2:] == tuple(size):
         return maps
-    if any(old > 32 * new for old, new in zip(maps.shape[2:], size, strict=True)):
+    if maps.is_cuda and any(old > 32 * new for old, new in zip(maps.shape[2:], size, strict=True)):
         # In two steps: CUDA's filter has no room for more.
         maps = resize(
             maps, [max(new, old // 16) for old, new in zip(maps.shape[2:], size, strict=True)]
         )
     shrinking = size[0] < maps.shape[2] or size[1] < maps.shape[3]
     return F.interpolate(maps, tuple(size), mode="bilinear", antialias=shrinking)
+
+
+def enlarge(maps: Tensor, size: Sequence[int]) -> Tensor:
+    return F.interpolate(maps, tuple(size), mode="bilinear")
 
 
 def average_to(maps: Tensor, size: tuple[int, int]) -> Tensor:
@@ -79,6 +91,17 @@ def unpack(picture: Picture) -> tuple[Tensor, Callable[[Tensor], Picture]]:
     else:
         raise PictureError(f"expected a path, PIL image, array or tensor, not {type(picture)}")
     return to_tensor(array), lambda out: Image.fromarray(to_array(out)[0])
+
+
+def is_batch(picture: Picture) -> bool:
+    return isinstance(picture, Tensor) and picture.ndim == 4
+
+
+def with_ids_like(picture: Picture, ids: Tensor) -> np.ndarray | Tensor:
+    """Ids (B, H, W) as a tensor for a tensor, with a batch axis if it had one; else as an array."""
+    if isinstance(picture, Tensor):
+        return (ids if is_batch(picture) else ids[0]).to(picture.device)
+    return ids[0].cpu().numpy()
 
 
 def _as_rgb(array: np.ndarray) -> np.ndarray:

@@ -12,16 +12,23 @@ from n2d3_core.physics.exposure import (
     draw_per_picture,
     gain_between,
 )
+from n2d3_core.physics.scene_twins import scene_twins
 
 _LAMP_COLOURS = ((1.0, 0.06, 0.03), (1.0, 0.95, 0.9), (1.0, 0.6, 0.2), (1.0, 0.06, 0.03))
 _LAMPS = 3
 
 
-def make_dark_twins(day: Tensor, street_share: float, rng: torch.Generator) -> Tensor:
-    """`street_twins` for that share of a shuffled batch, and `sensor_twins` for the rest."""
-    street = round(street_share * len(day))
-    parts = zip((sensor_twins, street_twins), day.tensor_split([len(day) - street]), strict=True)
-    return torch.cat([make(part, rng) for make, part in parts if len(part)])
+def make_dark_twins(
+    day: Tensor, street_share: float, rng: torch.Generator, masks: Tensor | None = None
+) -> Tensor:
+    """Street or, given masks, scene twins for that share of a shuffled batch; else sensor twins."""
+    even = len(day) - round(street_share * len(day))
+    twins = [sensor_twins(day[:even], rng)] if even else []
+    if len(streets := day[even:]):
+        twins.append(
+            street_twins(streets, rng) if masks is None else scene_twins(streets, masks[even:], rng)
+        )
+    return torch.cat(twins)
 
 
 def sensor_twins(day: Tensor, rng: torch.Generator) -> Tensor:

@@ -24,7 +24,7 @@ def vary_camera(pictures: Tensor, stops: float, rng: torch.Generator) -> Tensor:
 def brighten(pictures: Tensor, gain: Tensor) -> Tensor:
     """Multiply the shadows by `gain`, and roll the highlights off where a product would clip."""
     raised = pictures * gain
-    return raised / (raised - pictures + 1)
+    return raised / (raised - pictures).add_(1)
 
 
 def gain_between(level: Tensor, wanted: float | Tensor) -> Tensor:

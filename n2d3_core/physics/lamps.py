@@ -22,6 +22,6 @@ def find_signals(night: Tensor) -> Tensor:
     )
     stands_out = torch.sigmoid((brightest - surroundings(brightest) - 0.15) / 0.03)
     signal = stands_out * torch.sigmoid((saturation - 0.3) / 0.04) * (1 - orange)
-    rows = torch.linspace(0, 1, night.shape[2], device=night.device)[:, None]
+    rows = torch.arange(night.shape[2], device=night.device)[:, None] / (night.shape[2] - 1)
     signal = signal * torch.sigmoid((_LOWEST - rows) / 0.03)
     return F.avg_pool2d(F.max_pool2d(signal, 5, 1, 2), 3, 1, 1)

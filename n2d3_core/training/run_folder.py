@@ -17,6 +17,15 @@ from n2d3_core.io.paths import runs_folder
 
 # A killed papermill leaves its kernel alive for a moment, and the lock with it.
 _LOCK_PATIENCE_SECONDS = 3
+# What a config.json means by leaving these out. They do not change a default folder's name.
+_UNSTATED = {
+    "processes": 1,
+    "stages": 4,
+    "head": "published",
+    "longest_side": 2048,
+    "labelled_light": False,
+    "brightened_share": 0.0,
+}
 
 
 @dataclass(frozen=True)
@@ -25,7 +34,8 @@ class RunFolder:
 
     @classmethod
     def named_after(cls, label: str, settings: Mapping[str, Any]) -> "RunFolder":
-        digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+        stated = {name: x for name, x in settings.items() if _UNSTATED.get(name, ...) != x}
+        digest = hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()
         return cls(runs_folder() / f"{label}-{digest[:8]}")
 
     @property
@@ -81,14 +91,14 @@ class RunFolder:
                 f"Another run is using {self.path}. Wait for it, or choose another run_dir."
             ) from None
         try:
-            stored = self._stored_settings()
+            stored = self.stored_settings()
             trained = any(file.exists() for file in (self.model, self.checkpoint, self.metrics))
             if stored is None and (trained or self.log.exists()):
                 raise TrainingError(
                     f"{self.path} holds results but no config.json. Choose another run_dir."
                 )
             if stored and trained:
-                self._refuse_other_settings(stored, settings)
+                self._refuse_other_settings(_UNSTATED | stored, settings)
             else:  # The settings of a start that failed bind nobody.
                 atomic.write_json(self.config, {"format_version": FORMAT_VERSION, **settings})
             atomic.remove_partial_files(self.path)
@@ -96,7 +106,7 @@ class RunFolder:
         finally:
             lock.release()
 
-    def _stored_settings(self) -> dict[str, Any] | None:
+    def stored_settings(self) -> dict[str, Any] | None:
         if not self.config.exists():
             return None
         try:

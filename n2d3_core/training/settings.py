@@ -38,6 +38,8 @@ class RunSettings:
     """auto (CUDA, then MPS, then the CPU), cpu, mps, cuda or cuda:N."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of the networks' arithmetic. auto takes bfloat16 for fast, where the hardware has it."""
+    processes: Annotated[int, Meta(ge=1, le=4096)] | None = None
+    """Train in this many, each with a batch and a GPU of its own. Default: as torchrun started."""
     scored_pictures: Annotated[int, Meta(ge=0)] | None = None
     """The most held-out pictures to score on each side. Default: what suits the preset."""
 
@@ -50,12 +52,18 @@ class TranslatorSettings(RunSettings):
     """What to score the model by, as for `n2d3 evaluate`."""
     start_from: str | None = None
     """A model file or run folder whose generator to go on training. Default: random weights."""
+    compile: bool = False
+    """Compile the networks with torch.compile. It takes minutes, and is meant for long GPU runs."""
 
 
 @dataclass(frozen=True)
 class PriorSettings(RunSettings):
-    """What to train a classifier or a segmenter on, for how long, and where."""
+    """What to train a classifier, a segmenter or a face detector on, for how long, and where."""
 
+    test_dataset: str | None = None
+    """Score on this data set's nights, as the paper does. Default: those of dataset."""
+    test_root: str | None = None
+    """That data set's own folder. Default: as for data_root."""
     enhancer: Literal["fast", "paper", "colie"] | None = None
     """Also score the night with this preset of the enhancer in front of the network."""
 

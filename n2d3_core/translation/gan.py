@@ -59,6 +59,13 @@ class TranslationGAN:
             "critic": self._adam(self.critics),
         }
 
+    def compile(self) -> None:
+        """Each part in place, so that checkpoints keep their names."""
+        parts = [*self.generator.children(), *self.critics]
+        for part in parts:
+            for network in part if isinstance(part, nn.ModuleList) else [part]:
+                network.compile()
+
     def step(
         self, batch: tuple[Tensor, ...], index: int, spent: float, rng: torch.Generator
     ) -> dict[str, Tensor]:

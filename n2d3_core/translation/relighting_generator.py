@@ -4,15 +4,15 @@ It has little means to paint. Colour comes from coarse maps, and detail finer th
 thumbnail can only be the picture's own, so objects stay where they were at any size.
 """
 
-import math
 from itertools import pairwise
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, nn, sym_int, sym_max
 from torch.nn import functional as F
 
-from n2d3_core.io.tensors import resize
+from n2d3_core.io.strips import with_enlarged
+from n2d3_core.io.tensors import enlarge, resize
 from n2d3_core.physics.exposure import brighten, gain_for_mean
 from n2d3_core.physics.lamps import find_signals
 from n2d3_core.translation.generator import Decoded, Generator
@@ -42,7 +42,7 @@ class _ChannelNorm(nn.Module):
     """Normalises each position alone, so that no result depends on the crop or the batch."""
 
     def forward(self, maps: Tensor) -> Tensor:
-        return F.layer_norm(maps.permute(0, 2, 3, 1), maps.shape[1:2]).permute(0, 3, 1, 2)
+        return F.layer_norm(maps.permute(0, 2, 3, 1), [maps.shape[1]]).permute(0, 3, 1, 2)
 
 
 def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
@@ -66,11 +66,10 @@ def _lift(pictures: Tensor) -> Tensor:
     return (pictures + 0.01).pow_(0.45)
 
 
-def _with_detail(base: Tensor, detail: Tensor, shade_gain: Tensor, tint_gain: Tensor) -> Tensor:
+def _with_detail(base: Tensor, detail: Tensor, gains: Tensor) -> Tensor:
     """Detail in brightness and in colour have their own gains: at night the latter is noise."""
-    size = detail.shape[2:]
-    result = torch.addcmul(resize(base, size), resize(tint_gain, size), detail)
-    return result.addcmul_(resize(shade_gain - tint_gain, size), detail.mean(1, keepdim=True))
+    shade, tint = gains.split(1, 1)
+    return base.addcmul(tint, detail).addcmul_(shade - tint, detail.mean(1, keepdim=True))
 
 
 class RelightingGenerator(Generator):
@@ -111,31 +110,44 @@ class RelightingGenerator(Generator):
 
     def forward(self, pictures: Tensor) -> Tensor:
         """What training taught, at the crops' area, and three fixed steps at the full size."""
-        size = pictures.shape[2:]
-        scale = math.sqrt(self.area / size.numel()) / _SIZE_MULTIPLE
-        working = resize(pictures, [max(1, round(side * scale)) * _SIZE_MULTIPLE for side in size])
+        height, width = pictures.shape[2:]
+        scale = (self.area / (height * width)) ** 0.5 / _SIZE_MULTIPLE
+        size = [
+            _SIZE_MULTIPLE * sym_int(sym_max(1.0, side * scale + 0.5)) for side in (height, width)
+        ]
+        working = resize(pictures, size)
         lit, light = self._relight(working, self.encode(working))
 
+        def at_full_size(part: Tensor, maps: Tensor, gains: Tensor) -> Tensor:
+            base, coarse, signals = maps.split((3, 3, 1), 1)
+            lifted = _lift(part)
+            result = _with_detail(base, lifted - coarse, gains)
+            return part.lerp(result.lerp(lifted.lerp(part, 0.5), signals), light.strength).clamp_(
+                0, 1
+            )
+
         # Detail finer than training ever saw is damped: much of it is noise and compression.
-        lifted = _lift(pictures)
-        gains = _FINER_SHADE * light.shade_gain, _FINER_TINT * light.tint_gain
-        result = _with_detail(lit, lifted - resize(_lift(working), size), *gains)
+        gains = torch.cat([_FINER_SHADE * light.shade_gain, _FINER_TINT * light.tint_gain], 1)
         # A discriminator likes lamps gone, but a traffic light must stay, in its own colour.
-        signals = resize(_SIGNALS_KEPT * find_signals(working), size)
-        result = pictures.lerp(result.lerp(lifted.lerp(pictures, 0.5), signals), light.strength)
+        maps = torch.cat([lit, _lift(working), _SIGNALS_KEPT * find_signals(working)], 1)
+        result = with_enlarged(at_full_size, pictures, maps, gains)
         # As a camera's meter would, brighten a result that is still dim.
-        result = result.clamp(0, 1)
-        return brighten(result, gain_for_mean(result, _LEAST_MEAN, most=4))
+        gain = gain_for_mean(result, _LEAST_MEAN, most=4)
+        if torch.compiler.is_exporting() or gain.max() > 1:
+            result = with_enlarged(lambda part: brighten(part, gain), result)
+        return result
 
     def _relight(self, working: Tensor, features: list[Tensor]) -> tuple[Tensor, _Lighting]:
         thumbnail = _lift(F.avg_pool2d(working, 2))
         light = self._lighting(thumbnail, features)
-        detail = _lift(working) - resize(thumbnail, working.shape[2:])
-        return _with_detail(light.lit, detail, light.shade_gain, light.tint_gain), light
+        detail = _lift(working) - enlarge(thumbnail, working.shape[2:])
+        small = light.lit, torch.cat([light.shade_gain, light.tint_gain], 1)
+        base, gains = (enlarge(maps, working.shape[2:]) for maps in small)
+        return _with_detail(base, detail, gains), light
 
     def _lighting(self, thumbnail: Tensor, features: list[Tensor]) -> _Lighting:
         coarse, fine = self._heads(features)
-        gain, offset, colour, sky = resize(coarse[:, :10], fine.shape[2:]).split((3, 3, 3, 1), 1)
+        gain, offset, colour, sky = enlarge(coarse[:, :10], fine.shape[2:]).split((3, 3, 3, 1), 1)
         fine_gain, fine_offset, fine_sky, shade, tint = fine[:, :7].split((1, 3, 1, 1, 1), 1)
 
         gain = torch.exp(2 * torch.tanh((gain + 0.5 * fine_gain + 0.3) / 2))

@@ -1,8 +1,6 @@
 """The paper's generator: `resnet_9blocks`, laid out as in CUT (Park et al., 2020)."""
 
-import math
-
-from torch import Tensor, nn
+from torch import Tensor, nn, sym_int, sym_max, sym_min
 from torch.nn import functional as F
 
 from n2d3_core.io.tensors import resize
@@ -76,10 +74,10 @@ class ResnetGenerator(Generator):
 
     def forward(self, pictures: Tensor) -> Tensor:
         size = pictures.shape[2:]
-        scale = min(1, math.sqrt(_MAX_PIXELS / size.numel()))
-        height, width = (math.ceil(side * scale) for side in size)
+        scale = sym_min(1.0, (_MAX_PIXELS / (size[0] * size[1])) ** 0.5)
+        height, width = (sym_int(sym_max(1.0, side * scale + 0.5)) for side in size)
         # Two halvings need multiples of 4, and reflection needs two cells at the bottom.
-        padding = (0, max(-width % 4, 8 - width), 0, max(-height % 4, 8 - height))
-        padded = F.pad(resize(pictures, (height, width)), padding, mode="replicate")
+        below, right = (sym_max(8, (side + 3) // 4 * 4) - side for side in (height, width))
+        padded = F.pad(resize(pictures, (height, width)), (0, right, 0, below), mode="replicate")
         result = self.decode(padded, self.encode(padded)).pictures
         return resize(result[..., :height, :width], size).clamp(0, 1)

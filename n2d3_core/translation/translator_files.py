@@ -10,7 +10,8 @@ import msgspec
 import torch
 
 from n2d3_core.errors import SettingsError
-from n2d3_core.io.model_files import load_network_file, load_tensors, save_tensors
+from n2d3_core.io.model_files import frozen, load_network_file, load_tensors, save_tensors
+from n2d3_core.translation import cut_files
 from n2d3_core.translation.generator import Generator
 from n2d3_core.translation.recipe import Recipe
 from n2d3_core.translation.relighting_generator import RelightingGenerator
@@ -32,9 +33,17 @@ def save_translator(
 
 
 def load_translator(path: Path, device: torch.device) -> Generator:
+    if path.suffix.lower() in cut_files.SUFFIXES:
+        return frozen(cut_files.load_cut_generator(path), device)
     return load_network_file(
         path, _KIND, lambda settings: build_generator(msgspec.convert(settings, Recipe)), device
     )
+
+
+def notice_of(path: Path) -> dict[str, str]:
+    """The terms that a model's data put on it, and on all that is made of it."""
+    settings = {} if path.suffix.lower() in cut_files.SUFFIXES else load_tensors(path, _KIND)[1]
+    return {"notice": settings["notice"]} if "notice" in settings else {}
 
 
 def describe_start(path: Path, recipe: Recipe) -> dict[str, Any]:
@@ -43,8 +52,7 @@ def describe_start(path: Path, recipe: Recipe) -> dict[str, Any]:
     for name in ("generator", "width"):
         if settings.get(name) != getattr(recipe, name):
             raise SettingsError(f"To start from {path}, set {name} to {settings.get(name)}.")
-    inherited = {"notice": settings["notice"]} if "notice" in settings else {}
     return {
         "start_from": f"SHA-256 {hashlib.sha256(path.read_bytes()).hexdigest()[:12]}",
-        **inherited,
+        **notice_of(path),
     }

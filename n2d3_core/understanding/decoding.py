@@ -16,9 +16,10 @@ class PriorDecoder(nn.Module):
 
     def __init__(self, channels: Sequence[int]) -> None:
         super().__init__()
+        widths = _WIDTHS[-len(channels) :]
         self.layers = nn.ModuleList(
             nn.Conv2d(stage + below, width, 3, padding=1)
-            for stage, below, width in zip(channels[::-1], (0, *_WIDTHS), _WIDTHS, strict=False)
+            for stage, below, width in zip(channels[::-1], (0, *widths), widths, strict=False)
         )
         self.last = nn.Conv2d(_WIDTHS[-1], len(PRIOR_CHANNELS), 3, padding=1)
 

@@ -1,4 +1,4 @@
-"""All that is particular to a task: its last layers, its loss, and its anchors."""
+"""All that is particular to a task: its last layers, its loss, its answer and its anchors."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -9,10 +9,14 @@ from torch import Tensor, nn
 class Head(nn.Module, ABC):
     @abstractmethod
     def forward(self, stages: Sequence[Tensor]) -> Tensor:
-        """Logits, from the backbone's four stages."""
+        """Raw outputs (B, ...), from the backbone's stages."""
 
     @abstractmethod
-    def loss(self, logits: Tensor, targets: Tensor) -> Tensor: ...
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def answer(self, output: Tensor, size: Sequence[int]) -> Tensor:
+        """What one picture's output says of it, at that picture's height and width."""
 
     def anchors(self, similarity: Tensor, targets: Tensor, grid: tuple[int, int]) -> Tensor:
         """For each picture, the token (B,) around which the contrast loss draws its region.

@@ -63,9 +63,7 @@ class PriorLearner:
         day, targets, aspects = (part.to(self.device) for part in batch)
         views = {"day": day}
         if self.recipe.method != "day_only":
-            views["twin"] = make_dark_twins(day, self.recipe.street_share, rng)
-            if self.recipe.brightened_share:
-                views["twin"] = brighten_some(views["twin"], self.recipe.brightened_share, rng)
+            views["twin"] = self.twins(day, targets, rng)
         views = {name: self.network.framed(view, aspects) for name, view in views.items()}
         with self.autocast:  # In one batch, so that batch norm has one set of statistics for both.
             stages, priors = self.network.encode(torch.cat(list(views.values())))
@@ -83,6 +81,14 @@ class PriorLearner:
         self.optimisers["all"].step()
         self.optimisers["all"].zero_grad()
         return {name: term.detach() for name, term in terms.items()}
+
+    def twins(self, day: Tensor, targets: Tensor, rng: torch.Generator) -> Tensor:
+        recipe = self.recipe
+        masks = targets if recipe.labelled_light else None
+        twins = make_dark_twins(day, recipe.street_share, rng, masks)
+        if recipe.brightened_share:
+            twins = brighten_some(twins, recipe.brightened_share, rng)
+        return twins
 
     def _signal_terms(
         self, stages: list[Tensor], day_prior: Tensor, twin_prior: Tensor

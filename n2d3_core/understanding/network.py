@@ -11,12 +11,24 @@ from n2d3_core.io.pretrained import create_network, input_statistics
 from n2d3_core.io.tensors import resize
 from n2d3_core.physics.signal_prior import SignalPrior
 from n2d3_core.understanding.classification import Classifier
+from n2d3_core.understanding.dsfd import DualShot
 from n2d3_core.understanding.head import Head
+from n2d3_core.understanding.light_detector import LightDetector
 from n2d3_core.understanding.recipe import PriorRecipe, Task
-from n2d3_core.understanding.segmentation import RefineNet
+from n2d3_core.understanding.refinenet import RefineNet
+from n2d3_core.understanding.segmentation import LightSegmenter
 from n2d3_core.understanding.stem import add_prior, join
 
 _STRIDES = [4, 8, 16, 32]
+
+
+def _build_head(task: Task, recipe: PriorRecipe, channels: Sequence[int], classes: int) -> Head:
+    light = recipe.head == "light"
+    if task == "detect_faces":
+        return (LightDetector if light else DualShot)(channels, recipe.head_width)
+    if task == "segment":
+        return (LightSegmenter if light else RefineNet)(channels, classes, recipe.head_width)
+    return Classifier(channels, classes)
 
 
 class TaskNetwork(nn.Module):
@@ -27,16 +39,15 @@ class TaskNetwork(nn.Module):
     ) -> None:
         super().__init__()
         self.task, self.recipe, self.classes = task, recipe, tuple(classes)
-        self.backbone = create_network(recipe.backbone, pretrained, features_only=True)
-        if self.backbone.feature_info.reduction()[-4:] != _STRIDES:
-            raise ModelError(f"backbone {recipe.backbone} has no stages at strides {_STRIDES}.")
-        self.channels: list[int] = self.backbone.feature_info.channels()[-4:]
-        self.register_buffer("statistics", input_statistics(self.backbone))
-        self.head: Head = (
-            Classifier(self.channels, len(classes))
-            if task == "classify"
-            else RefineNet(self.channels, len(classes), recipe.head_width)
+        wanted = (-4, -3, -2, -1)[: recipe.stages]
+        self.backbone = create_network(
+            recipe.backbone, pretrained, features_only=True, out_indices=wanted
         )
+        if self.backbone.feature_info.reduction() != _STRIDES[: recipe.stages]:
+            raise ModelError(f"backbone {recipe.backbone} has no stages at strides {_STRIDES}.")
+        self.channels: list[int] = self.backbone.feature_info.channels()
+        self.register_buffer("statistics", input_statistics(self.backbone))
+        self.head = _build_head(task, recipe, self.channels, len(classes))
         if recipe.has_prior:  # Last, so that every method starts from the same head.
             add_prior(self.backbone, recipe.stem)
 
@@ -45,15 +56,20 @@ class TaskNetwork(nn.Module):
         return next((part for part in self.modules() if isinstance(part, SignalPrior)), None)
 
     def encode(self, pictures: Tensor) -> tuple[list[Tensor], Tensor | None]:
-        """The backbone's four stages, and the prior if it has one, at the pictures' own size."""
+        """The backbone's stages, and the prior if it has one, at the pictures' own size."""
         mean, deviation = self.statistics
         inputs, prior = (pictures - mean) / deviation, None
         if signal_prior := self.prior:
             prior = signal_prior(pictures)
             inputs = join(inputs, prior)
-        return self.backbone(inputs.contiguous(memory_format=torch.channels_last))[-4:], prior
+        return self.backbone(inputs.contiguous(memory_format=torch.channels_last)), prior
 
-    def fitted(self, pictures: Tensor) -> Tensor:
+    def fitted(self, pictures: Tensor, longest_side: int | None = None) -> Tensor:
+        """At the network's input size. A detector's follows the picture's own shape."""
+        if self.task == "detect_faces":
+            size = pictures.shape[2:]
+            scale = min(1, (longest_side or self.recipe.longest_side) / max(size)) / _STRIDES[-1]
+            return resize(pictures, [max(1, round(side * scale)) * _STRIDES[-1] for side in size])
         aspects = pictures.new_full((len(pictures),), pictures.shape[3] / pictures.shape[2])
         return self.framed(resize(pictures, (self.recipe.height, self.recipe.width)), aspects)
 
@@ -69,7 +85,7 @@ class TaskNetwork(nn.Module):
         grid = F.affine_grid(F.pad(squeeze, (0, 1)), list(pictures.shape), align_corners=False)
         return F.grid_sample(pictures - 0.5, grid, align_corners=False) + 0.5
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        """The logits of pictures (B, 3, H, W) in [0, 1], of any size."""
-        logits: Tensor = self.head(self.encode(self.fitted(pictures))[0])
+    def forward(self, pictures: Tensor, longest_side: int | None = None) -> Tensor:
+        """The head's outputs for pictures (B, 3, H, W) in [0, 1], of any size."""
+        logits: Tensor = self.head(self.encode(self.fitted(pictures, longest_side))[0])
         return logits

@@ -12,7 +12,7 @@ from n2d3_core.io.model_files import load_network_file, save_tensors
 from n2d3_core.understanding.network import TaskNetwork
 from n2d3_core.understanding.recipe import PriorRecipe, Task
 
-_KINDS = {"classify": "classifier", "segment": "segmenter"}
+_KINDS = {"classify": "classifier", "segment": "segmenter", "detect_faces": "face detector"}
 
 
 def save_network(path: Path, network: TaskNetwork, provenance: Mapping[str, Any]) -> None:

@@ -7,8 +7,10 @@ from msgspec import Meta
 
 from n2d3_core.training.settings import Count, Positive, Weight
 
-Task = Literal["classify", "segment"]
+Task = Literal["classify", "segment", "detect_faces"]
 Side = Annotated[int, Meta(ge=32, le=2048, multiple_of=32)]
+LongestSide = Annotated[int, Meta(ge=32, le=4096)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 @dataclass(frozen=True)
@@ -19,14 +21,20 @@ class PriorRecipe:
     """Everything; twins and the prior, with no auxiliary loss; twins alone; or none of it."""
     backbone: str = "resnet18.tv_in1k"
     """The timm name of the pretrained convolutional network."""
+    stages: Annotated[int, Meta(ge=3, le=4)] = 4
+    """Of the backbone, from stride 4 on. The fourth has most of the weights, and few cells."""
     stem: Literal["wide", "front"] = "wide"
     """Widen the first convolution to nine channels, or put a 9-to-3 convolution before it."""
+    head: Literal["published", "light"] = "published"
+    """RefineNet for segmentation and DSFD for faces, or our light pyramids."""
     head_width: Annotated[int, Meta(ge=2, le=1024)] = 256
-    """Channels in a segmenter's head."""
+    """Channels in the head of a segmenter or a detector."""
     height: Side = 224
     """Height of the network's input."""
     width: Side = 224
     """Width of the network's input."""
+    longest_side: LongestSide = 2048
+    """A detector trains on windows of that size, and looks at whole pictures, shrunk to this."""
     keep_shape: bool = False
     """Let a classifier see whether a picture is tall or wide, which no darkness can hide."""
     zoom: Annotated[float, Meta(ge=1, le=8)] = 1.25
@@ -35,9 +43,11 @@ class PriorRecipe:
     """Day pictures in a step. Each also has a twin."""
     balanced: bool = False
     """Draw a classifier's rare classes as often as its common ones."""
-    street_share: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    street_share: Share = 0.0
     """Share of twins with uneven light and lamps. The rest are evenly dark, as in the paper."""
-    brightened_share: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    labelled_light: bool = False
+    """A segmenter's street twins are lit by class: the sky is put out, and cars have lamps."""
+    brightened_share: Share = 0.0
     """Share of twins that are brightened again, so that the network also suits an enhancer."""
     consistency_weight: Weight = 2.0
     """Weight of keeping a twin's prior near its day picture's."""
@@ -82,6 +92,14 @@ _SEGMENTATION = {
     "learning_rate": 5e-4,
     "zoom": 1.5,
 }
+_FACES = {
+    "contrast_weight": 0.01,
+    "alignment_weight": 0.01,
+    "learning_rate": 1e-3,
+    "prior_rate": 0.01,
+    "batch_size": 8,
+    "zoom": 1.6,
+}
 PRESETS: dict[Task, dict[str, dict[str, Any]]] = {
     "classify": {
         "paper": {},
@@ -112,13 +130,37 @@ PRESETS: dict[Task, dict[str, dict[str, Any]]] = {
         "fast": _SEGMENTATION
         | _FAST
         | {
-            "head_width": 32,
+            "head": "light",
+            "head_width": 64,
+            "stages": 3,
+            "labelled_light": True,
             "height": 64,
             "width": 128,
             "learning_rate": 4e-4,
             "head_rate": 4.0,
             "batch_size": 8,
-            "teacher_tokens": 128,
+            "teacher_tokens": 32,
+            "taught_pictures": 1,
+        },
+    },
+    "detect_faces": {
+        "paper": _FACES
+        | {"backbone": "resnet50.tv_in1k", "height": 640, "width": 640, "teacher_tokens": 1024},
+        "fast": _FACES
+        | _FAST
+        | {
+            "head": "light",
+            "head_width": 64,
+            "height": 160,
+            "width": 160,
+            "longest_side": 224,
+            "batch_size": 4,
+            "street_share": 0.25,
+            "brightened_share": 0.25,
+            "frozen_statistics": True,
+            "learning_rate": 1e-4,
+            "head_rate": 10.0,
+            "teacher_tokens": 36,
             "taught_pictures": 1,
         },
     },

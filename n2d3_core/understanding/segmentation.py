@@ -1,4 +1,4 @@
-"""One class for each pixel, by RefineNet (Lin et al., 2017)."""
+"""One Cityscapes class for each pixel: what both segmenters share, and our light one."""
 
 from collections.abc import Sequence
 
@@ -7,77 +7,28 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from n2d3_core.io.masks import IGNORED
-from n2d3_core.io.tensors import average_to
+from n2d3_core.io.tensors import average_to, resize
 from n2d3_core.understanding.head import Head
+from n2d3_core.understanding.pyramid import Pyramid
 
 _HARD_CLASSES = (3, 4, 5, 6, 7, 11, 12, 14, 15, 16, 17, 18)  # Cityscapes' small or rare ones.
 
 
-def _convolution(inputs: int, outputs: int) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, 3, padding=1)
-
-
-class _ResidualUnit(nn.Sequential):
-    def __init__(self, width: int) -> None:
-        super().__init__(
-            nn.ReLU(), _convolution(width, width), nn.ReLU(), _convolution(width, width)
-        )
-
-    def forward(self, maps: Tensor) -> Tensor:
-        change: Tensor = super().forward(maps)
-        return maps + change
-
-
-class _RefineBlock(nn.Module):
-    """Adapt one stage, fuse it with the coarser path, pool context in a chain, and refine."""
-
-    def __init__(self, channels: int, width: int, fusing: bool) -> None:
-        super().__init__()
-        self.adapt = nn.Sequential(
-            _convolution(channels, width), _ResidualUnit(width), _ResidualUnit(width)
-        )
-        self.fuse = nn.ModuleList(_convolution(width, width) for _ in range(2 * fusing))
-        self.pools = nn.ModuleList(
-            nn.Sequential(nn.MaxPool2d(5, 1, 2), _convolution(width, width)) for _ in range(2)
-        )
-        self.refine = _ResidualUnit(width)
-
-    def forward(self, stage: Tensor, coarser: Tensor | None) -> Tensor:
-        maps = self.adapt(stage)
-        if coarser is not None:
-            enlarged = F.interpolate(self.fuse[1](coarser), maps.shape[2:], mode="bilinear")
-            maps = self.fuse[0](maps) + enlarged
-        maps = context = maps.relu()
-        for pool in self.pools:
-            context = pool(context)
-            maps = maps + context
-        refined: Tensor = self.refine(maps)
-        return refined
-
-
-class RefineNet(Head):
-    def __init__(self, channels: Sequence[int], classes: int, width: int) -> None:
-        super().__init__()
-        self.blocks = nn.ModuleList(
-            _RefineBlock(inputs, width, fusing=level > 0)
-            for level, inputs in enumerate(reversed(channels))
-        )
-        self.classify = nn.Conv2d(width, classes, 1)
-
-    def forward(self, stages: Sequence[Tensor]) -> Tensor:
-        """Logits at the first stage's size."""
-        maps = None
-        for block, stage in zip(self.blocks, reversed(stages), strict=True):
-            maps = block(stage, maps)
-        logits: Tensor = self.classify(maps)
-        return logits
-
+class Segmenter(Head):
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        # At twice the logits' size: the full size costs four times as much, and teaches no more.
-        masks = targets[:, ::2, ::2]
-        logits = F.interpolate(logits, masks.shape[1:], mode="bilinear")
+        logits, masks = _at_half_size(logits, targets)
         total = F.cross_entropy(logits, masks, ignore_index=IGNORED, reduction="sum")
         return total / (masks != IGNORED).sum().clamp(min=1)
+
+    def answer(self, output: Tensor, size: Sequence[int]) -> Tensor:
+        """Class ids (H, W). A class at a time, as all would take a gigabyte at 12 megapixels."""
+        best = output.new_full(tuple(size), -torch.inf)
+        ids = torch.zeros_like(best, dtype=torch.uint8)
+        for index, logits in enumerate(output):
+            enlarged = resize(logits[None, None], size)[0, 0]
+            ids.masked_fill_(enlarged > best, index)
+            torch.maximum(best, enlarged, out=best)
+        return ids
 
     def anchors(self, similarity: Tensor, targets: Tensor, grid: tuple[int, int]) -> Tensor:
         """The token nearest the centroid of the largest hard class, among those that hold it."""
@@ -91,3 +42,40 @@ class RefineNet(Head):
         )
         fallback = super().anchors(similarity, targets, grid)
         return torch.where(largest.any(1), distances.argmin(1), fallback)
+
+
+class LightSegmenter(Segmenter):
+    """Ours. Its loss adds a soft IoU, which counts rare classes as the score does."""
+
+    def __init__(self, channels: Sequence[int], classes: int, width: int) -> None:
+        super().__init__()
+        self.pyramid = Pyramid(channels, width)
+        self.classify = nn.Conv2d(width, classes, 1)
+
+    def forward(self, stages: Sequence[Tensor]) -> Tensor:
+        logits: Tensor = self.classify(self.pyramid(stages)[0])
+        return logits
+
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        logits, masks = _at_half_size(logits, targets)
+        known, classes = (masks != IGNORED).flatten(), logits.shape[1]
+        truth = masks.flatten().clamp(max=classes - 1)
+        log_shares = logits.movedim(1, 3).flatten(0, 2).log_softmax(1)
+        of_truth, weights = log_shares.gather(1, truth[:, None])[:, 0], known.float()
+        hits = weights.new_zeros(classes).index_add(0, truth, of_truth.exp() * weights)
+        present = weights.new_zeros(classes).index_add(0, truth, weights)
+        overlaps = 2 * hits / (weights @ log_shares.exp() + present + 1)
+        dice = ((1 - overlaps) * (present > 0)).sum() / (present > 0).sum().clamp(min=1)
+        weights = weights * (present + FLOOR)[truth] ** -RARE
+        return DICE * dice - of_truth @ weights / weights.sum().clamp(min=1e-6)
+
+
+DICE = 1.0
+RARE = 0.6
+FLOOR = 20
+
+
+def _at_half_size(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Twice the logits' size: the full size costs four times as much, and teaches no more."""
+    masks = targets[:, ::2, ::2]
+    return F.interpolate(logits, masks.shape[1:], mode="bilinear"), masks

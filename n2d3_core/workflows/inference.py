@@ -8,7 +8,7 @@ from n2d3_core.enhancement.enhancer import enhance_pictures
 from n2d3_core.enhancement.recipe import choose_recipe
 from n2d3_core.io.devices import pick_device
 from n2d3_core.io.paths import SHIPPED_MODEL, AnyPath
-from n2d3_core.io.tensors import Picture, unpack
+from n2d3_core.io.tensors import Picture, unpack, with_ids_like
 from n2d3_core.physics.regions import disentangle_regions
 from n2d3_core.translation.generator import Generator
 from n2d3_core.translation.translator_files import load_translator
@@ -57,10 +57,7 @@ def disentangle(picture: Picture, device: str = "auto") -> np.ndarray | Tensor:
     its batch axis if it had one, and otherwise an array.
     """
     pictures, _ = unpack(picture)
-    regions = disentangle_regions(pictures.detach().to(pick_device(device)))
-    if isinstance(picture, Tensor):
-        return (regions if picture.ndim == 4 else regions[0]).to(picture.device)
-    return regions[0].cpu().numpy()
+    return with_ids_like(picture, disentangle_regions(pictures.detach().to(pick_device(device))))
 
 
 def open_translator(model: ModelPath, device: torch.device) -> Generator:

@@ -13,11 +13,10 @@ from n2d3_core.errors import PictureError, SettingsError
 from n2d3_core.io.devices import pick_device
 from n2d3_core.io.paths import AnyPath
 from n2d3_core.io.pictures import list_pictures, read_picture
-from n2d3_core.io.tensors import Picture, to_tensor, unpack
+from n2d3_core.io.tensors import Picture, is_batch, to_tensor, unpack
 from n2d3_core.io.threads import map_ahead
 from n2d3_core.understanding.network import TaskNetwork
-from n2d3_core.understanding.network_files import load_network
-from n2d3_core.workflows.models import open_model
+from n2d3_core.workflows.models import open_network
 from n2d3_core.workflows.observer import Observer
 
 _BATCH = 16
@@ -40,15 +39,15 @@ def classify(picture: Picture, model: AnyPath, device: str = "auto") -> Label | 
         device: `auto`, `cpu`, `mps`, `cuda` or `cuda:N`.
     """
     pictures, _ = unpack(picture)
-    labels = _label(open_classifier(model, pick_device(device)), pictures)
-    return labels if isinstance(picture, Tensor) and picture.ndim == 4 else labels[0]
+    labels = _label(open_network("classify", model, pick_device(device)), pictures)
+    return labels if is_batch(picture) else labels[0]
 
 
 def classify_files(
     inputs: Sequence[Path], model: AnyPath, device: str = "auto", observer: Observer | None = None
 ) -> tuple[dict[Path, Label], list[str]]:
     """A label for each picture in these files and folders, and a message for each that has none."""
-    network = open_classifier(model, pick_device(device))
+    network = open_network("classify", model, pick_device(device))
     paths = [p for path in inputs for p in (list_pictures(path) if path.is_dir() else [path])]
     if not (paths := list(dict.fromkeys(paths))):
         raise SettingsError(f"No pictures in {', '.join(map(str, inputs)) or 'no inputs'}.")
@@ -85,14 +84,6 @@ def labels_as_csv(labels: dict[Path, Label]) -> str:
     for path, label in labels.items():
         writer.writerow([_as_text(str(path)), _as_text(label.name), f"{label.probability:.4f}"])
     return table.getvalue()
-
-
-def open_classifier(model: AnyPath, device: torch.device) -> TaskNetwork:
-    return open_model(_load_classifier, model, device)
-
-
-def _load_classifier(path: Path, device: torch.device) -> TaskNetwork:
-    return load_network(path, "classify", device)
 
 
 @torch.inference_mode()

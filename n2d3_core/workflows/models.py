@@ -1,30 +1,44 @@
 """Open a model by its path, and again only if its file has changed."""
 
+import hashlib
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import torch
 
 from n2d3_core.io.model_files import model_file
 from n2d3_core.io.paths import AnyPath
+from n2d3_core.understanding.network import TaskNetwork
+from n2d3_core.understanding.network_files import load_network
+from n2d3_core.understanding.recipe import Task
 
 _Network = TypeVar("_Network")
+_LOADERS = {task: partial(load_network, task=task) for task in get_args(Task)}
 
 
-def open_model(
-    load: Callable[[Path, torch.device], _Network], model: AnyPath, device: torch.device
-) -> _Network:
+def find_model(model: AnyPath) -> Path:
     """`model` is a model file or a run folder."""
-    path = model_file(Path(model).expanduser().resolve())
+    return model_file(Path(model).expanduser().resolve())
+
+
+def model_digest(model: AnyPath) -> str:
+    with find_model(model).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def open_network(task: Task, model: AnyPath, device: torch.device) -> TaskNetwork:
+    return open_model(_LOADERS[task], model, device)
+
+
+def open_model(load: Callable[..., _Network], model: AnyPath, device: torch.device) -> _Network:
+    path = find_model(model)
     version = (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
     network: _Network = _load_once(load, path, device, version)
     return network
 
 
 @lru_cache(maxsize=4)
-def _load_once(
-    load: Callable[[Path, torch.device], Any], path: Path, device: torch.device, version: object
-) -> Any:
-    return load(path, device)
+def _load_once(load: Callable[..., Any], path: Path, device: torch.device, version: object) -> Any:
+    return load(path, device=device)

@@ -16,5 +16,9 @@ class Observer:
         """Yield `items`, as they are worked through."""
         return items
 
+    def count(self, items: Iterable[Item], label: str) -> Iterable[Item]:
+        """As `track`, where their number is not known."""
+        return items
+
     def after_step(self, run: RunFolder, status: Status) -> None:
         """At a milestone, the run's model and sample sheet are already up to date."""

@@ -1,20 +1,20 @@
-"""What every trainer's plan holds, and the one way to start, resume and finish it."""
+"""What every trainer's plan holds, and how it follows from what a user typed."""
 
-import json
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 
-from n2d3_core.io import atomic
+from n2d3_core.errors import SettingsError
 from n2d3_core.io.devices import has_fast_bfloat16, pick_device
 from n2d3_core.io.paths import BDD100K_NOTICE, shortened
 from n2d3_core.training.budget import Budget
-from n2d3_core.training.checkpoint import Position
 from n2d3_core.training.run_folder import RunFolder
 from n2d3_core.training.settings import RunSettings, checked_fields, refuse_unknown
+from n2d3_core.training.world import World
 
 FAST_MINUTES = 10.0
 
@@ -22,9 +22,20 @@ _Settings = TypeVar("_Settings", bound=RunSettings)
 _Built = TypeVar("_Built")
 
 
+class Lengths(NamedTuple):
+    """What a default budget follows from."""
+
+    examples: int
+    paper_epochs: int
+    steps_on_samples: int
+
+
 @dataclass(frozen=True)
 class Plan:
-    """`config` holds all that decides the result; a run folder only resumes the same config."""
+    """`config` holds all that decides the result; a run folder only resumes the same config.
+
+    `launch` holds the arguments of `n2d3`, if the run's processes have yet to be started.
+    """
 
     config: dict[str, Any]
     budget: Budget
@@ -32,6 +43,8 @@ class Plan:
     seed: int
     device: torch.device
     bfloat16: bool
+    world: World
+    launch: list[str]
 
     @property
     def precision(self) -> str:
@@ -51,9 +64,11 @@ class Plan:
         return provenance
 
     def __str__(self) -> str:
+        processes = self.config["processes"]
+        several = f", in {processes} processes" if processes > 1 else ""
         return (
             f"Preset: {self.config['preset']}, for {self.budget}\n"
-            f"Device: {self.device}, {self.precision}\n"
+            f"Device: {self.device}, {self.precision}{several}\n"
             f"Run folder: {shortened(self.run.path)}"
             + (" (resuming)" if self.run.checkpoint.exists() else "")
         )
@@ -72,16 +87,36 @@ def read_settings(
     return run, run.preset or ("paper" if paper_suits else "fast"), overrides
 
 
+def most_scored(settings: RunSettings, default: int) -> int:
+    return default if settings.scored_pictures is None else settings.scored_pictures
+
+
 def make_plan(
     settings: RunSettings,
     preset: str,
-    default: Budget,
+    lengths: Lengths,
     details: Mapping[str, Any],
+    command: str,
+    given: Mapping[str, object],
     prefix: str = "",
 ) -> Plan:
-    """`details` are the recipe and digests of the data. `prefix` starts the run folder's name."""
-    given = settings.steps or settings.minutes
-    budget = Budget(settings.steps, settings.minutes) if given else default
+    """`details` are the recipe and digests of the data. `prefix` starts the run folder's name.
+
+    `command` is the one of `n2d3` that makes this plan from what was `given`.
+    """
+    world = World.current()
+    processes = settings.processes or world.size
+    if world.size not in (1, processes):
+        raise SettingsError(f"processes is {processes}, but {world.size} were started.")
+    if settings.steps or settings.minutes:
+        budget = Budget(settings.steps, settings.minutes)
+    elif preset == "paper":
+        epoch = math.ceil(lengths.examples / (details["batch_size"] * processes))
+        budget = Budget(steps=lengths.paper_epochs * epoch)
+    elif settings.dataset == "samples":
+        budget = Budget(steps=lengths.steps_on_samples)
+    else:
+        budget = Budget(minutes=FAST_MINUTES)
     # Not the device or data_root: a run may move to another machine with the same pictures.
     config = {
         "dataset": settings.dataset,
@@ -89,6 +124,7 @@ def make_plan(
         **asdict(budget),
         "seed": settings.seed,
         "precision": settings.precision,
+        "processes": processes,
         **details,
     }
     if settings.run_dir:
@@ -98,34 +134,12 @@ def make_plan(
     device = pick_device(settings.device)
     automatic = settings.precision == "auto" and preset == "fast" and has_fast_bfloat16(device)
     bfloat16 = automatic or settings.precision == "bfloat16"
-    return Plan(config, budget, run, settings.seed, device, bfloat16)
-
-
-def carry_out(
-    plan: Plan, train: Callable[[], Position], score: Callable[[], dict[str, Any]], held_out: str
-) -> dict[str, Any]:
-    """Start, resume or finish a run. Returns what is in its `metrics.json`.
-
-    A finished run is only scored again, and only if `held_out`, its test's digest, has changed.
-    """
-    run = plan.run
-    with run.claim(plan.config):
-        metrics: dict[str, Any]
-        if run.metrics.exists() and run.model.exists():
-            metrics = json.loads(run.metrics.read_bytes())
-        else:
-            position = train()
-            metrics = {
-                "steps": position.step,
-                "seconds": round(position.seconds, 1),
-                "device": plan.device.type,
-                "precision": plan.precision,
-            }
-        if metrics.get("held_out") != held_out:
-            effort = {name: metrics[name] for name in ("steps", "seconds", "device", "precision")}
-            metrics = effort | score() | {"held_out": held_out}
-            metrics["unreadable"] = list(
-                dict.fromkeys(run.note_unreadable() + metrics["unreadable"])
-            )
-            atomic.write_json(run.metrics, metrics)
-    return metrics
+    if processes > 1 and device.type == "mps":
+        raise SettingsError("Several processes cannot share MPS. Set device to cpu.")
+    launch = []
+    if processes > world.size:
+        if device.type == "cuda" and processes > (gpus := torch.cuda.device_count()):
+            raise SettingsError(f"processes is {processes}, but this machine has {gpus} GPUs.")
+        options = {**given, "run_dir": run.path}.items()
+        launch = [command, *(f"--{n.replace('_', '-')}={x}" for n, x in options if x is not None)]
+    return Plan(config, budget, run, settings.seed, device, bfloat16, world, launch)

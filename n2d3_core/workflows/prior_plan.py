@@ -1,20 +1,27 @@
 """From what a user typed to a complete, checked plan for training a network with UniPrior."""
 
 import hashlib
-import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
 
-from n2d3_core.datasets import CLASSIFICATION, SEGMENTATION, read_with
+from n2d3_core.datasets import CLASSIFICATION, FACE_DETECTION, SEGMENTATION, read_with
 from n2d3_core.datasets.layout import Example, LabelledSet, fingerprint, spread
 from n2d3_core.errors import DataError, SettingsError
-from n2d3_core.training.budget import Budget
-from n2d3_core.training.settings import PriorSettings
+from n2d3_core.training.run_folder import RunFolder
+from n2d3_core.training.settings import PriorSettings, checked_fields
 from n2d3_core.understanding.recipe import PRESETS, PriorRecipe, Task
-from n2d3_core.workflows.plans import FAST_MINUTES, Plan, make_plan, read_settings
+from n2d3_core.workflows.plans import Lengths, Plan, make_plan, most_scored, read_settings
 
-_READERS = {"classify": CLASSIFICATION, "segment": SEGMENTATION}
-_STEPS_ON_SAMPLES = 50
+_READERS = {"classify": CLASSIFICATION, "segment": SEGMENTATION, "detect_faces": FACE_DETECTION}
+_PAPER_SETS = ("codan", "cityscapes", "wider-face")
+_COMMANDS = {
+    "classify": "train-classifier",
+    "segment": "train-segmenter",
+    "detect_faces": "train-detector",
+}
+_STEPS_ON_SAMPLES = {"classify": 50, "segment": 60, "detect_faces": 80}
 _PAPER_EPOCHS = 50  # Ours: the supplement gives no length.
 _SCORED_PICTURES = {"fast": 10_000, "paper": 1_000_000}
 
@@ -40,27 +47,33 @@ class PriorPlan(Plan):
 
 def plan_prior_training(task: Task, **given: object) -> PriorPlan:
     """Takes the fields of `PriorSettings` and `PriorRecipe`. Any left out follows the preset."""
-    settings, preset, overrides = read_settings(given, PriorSettings, PriorRecipe, ("codan",))
-    recipe = PriorRecipe(**PRESETS[task][preset] | overrides)
+    settings, preset, overrides = read_settings(given, PriorSettings, PriorRecipe, _PAPER_SETS)
+    recipe = PriorRecipe(**_preset(task, preset, settings.run_dir) | overrides)
     if (recipe.balanced or recipe.keep_shape) and task != "classify":
         raise SettingsError("balanced and keep_shape are only for a classifier.")
+    if recipe.stages < 4 and task == "detect_faces":
+        raise SettingsError("A face detector needs stages to be 4.")
+    if recipe.labelled_light and task != "segment":
+        raise SettingsError("labelled_light is only for a segmenter.")
     data = read_with(_READERS[task], settings.dataset, settings.data_root)
     if not data.train:
         raise DataError(
-            f"This {settings.dataset} data set has no labelled day pictures to train on."
+            f"This {settings.dataset} data set has no labelled day pictures to train on. "
+            "A set of nights can be given as test_dataset."
         )
-    if preset == "paper":
-        budget = Budget(steps=_PAPER_EPOCHS * math.ceil(len(data.train) / recipe.batch_size))
-    elif settings.dataset == "samples":
-        budget = Budget(steps=_STEPS_ON_SAMPLES)
-    else:
-        budget = Budget(minutes=FAST_MINUTES)
-
-    details = {"task": task, "classes": list(data.classes), "examples": digest(data.train)}
-    most = settings.scored_pictures
-    most = _SCORED_PICTURES[preset] if most is None else most
+    if settings.test_dataset or settings.test_root:
+        name = settings.test_dataset or settings.dataset
+        data = _tested_on(data, read_with(_READERS[task], name, settings.test_root))
+    details: dict[str, Any] = {
+        "task": task,
+        "classes": list(data.classes),
+        "examples": digest(data.train),
+    }
+    lengths = Lengths(len(data.train), _PAPER_EPOCHS, _STEPS_ON_SAMPLES[task])
+    details |= asdict(recipe)
+    most = most_scored(settings, _SCORED_PICTURES[preset])
     return PriorPlan(
-        **vars(make_plan(settings, preset, budget, details | asdict(recipe), f"{task}-")),
+        **vars(make_plan(settings, preset, lengths, details, _COMMANDS[task], given, f"{task}-")),
         task=task,
         enhancer=settings.enhancer,
         recipe=recipe,
@@ -68,9 +81,27 @@ def plan_prior_training(task: Task, **given: object) -> PriorPlan:
     )
 
 
+def _preset(task: Task, name: str, run_dir: str | None) -> dict[str, Any]:
+    """A segmenter's run that names no `head` was started from another preset, and keeps it."""
+    stored = RunFolder(Path(run_dir).expanduser()).stored_settings() if run_dir else None
+    if stored and stored.get("task") == task == "segment" and "head" not in stored:
+        return checked_fields(PriorRecipe, stored)
+    return PRESETS[task][name]
+
+
+def _tested_on(data: LabelledSet, test: LabelledSet) -> LabelledSet:
+    """The training examples of one set, and the held-out ones that another has."""
+    if list(test.classes) != list(data.classes):
+        raise DataError(
+            f"The test set's classes ({', '.join(test.classes)}) are not those of training "
+            f"({', '.join(data.classes)})."
+        )
+    return replace(test, train=data.train, day=test.day or data.day)
+
+
 def digest(examples: Sequence[Example]) -> str:
     """Changes with the pictures, their labels and their masks, and not with where they are kept."""
-    masks = [label for _, label, _ in examples if not isinstance(label, int)]
-    labels = [(label, corners) for _, label, corners in examples if isinstance(label, int)]
+    masks = [label for _, label, _ in examples if isinstance(label, Path)]
+    labels = [(label, corners) for _, label, corners in examples if not isinstance(label, Path)]
     files = [*dict.fromkeys(example.path for example in examples), *masks]
     return f"{fingerprint(files)}, labels {hashlib.sha256(repr(labels).encode()).hexdigest()[:12]}"

@@ -1,6 +1,5 @@
 """From what a user typed to a complete, checked plan for training a translator."""
 
-import math
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -12,11 +11,10 @@ from n2d3_core.evaluation.realism import DINOV2, INCEPTION
 from n2d3_core.evaluation.scoring import choose_metrics
 from n2d3_core.io.model_files import model_file
 from n2d3_core.io.pretrained import full_name
-from n2d3_core.training.budget import Budget
 from n2d3_core.training.settings import TranslatorSettings
 from n2d3_core.translation.recipe import PRESETS, Recipe, paper_epochs
 from n2d3_core.translation.translator_files import describe_start
-from n2d3_core.workflows.plans import FAST_MINUTES, Plan, make_plan, read_settings
+from n2d3_core.workflows.plans import Lengths, Plan, make_plan, most_scored, read_settings
 
 _STEPS_ON_SAMPLES = 250
 _SCORED_PICTURES = {"fast": 500, "paper": 10_000}
@@ -31,6 +29,7 @@ class TranslatorPlan(Plan):
     scored: Dataset
     metrics: list[str]
     start_from: Path | None
+    compile: bool
 
     @property
     def previews(self) -> list[Path]:
@@ -58,14 +57,6 @@ def plan_training(**given: object) -> TranslatorPlan:
     data = read_dataset(settings.dataset, settings.data_root)
     if not data.train.night:
         raise SettingsError(f"This {settings.dataset} data set is only for scoring a translator.")
-    if preset == "paper":
-        epoch = math.ceil(len(data.train.night) / recipe.batch_size)
-        budget = Budget(steps=paper_epochs(settings.dataset) * epoch)
-    elif settings.dataset == "samples":
-        budget = Budget(steps=_STEPS_ON_SAMPLES)
-    else:
-        budget = Budget(minutes=FAST_MINUTES)
-
     details = {
         "night_pictures": fingerprint(data.train.night),
         "day_pictures": fingerprint(data.train.day),
@@ -75,14 +66,15 @@ def plan_training(**given: object) -> TranslatorPlan:
     start = model_file(Path(settings.start_from).expanduser()) if settings.start_from else None
     if start:
         details |= describe_start(start, recipe)
-    most = settings.scored_pictures
-    most = _SCORED_PICTURES[preset] if most is None else most
+    lengths = Lengths(len(data.train.night), paper_epochs(settings.dataset), _STEPS_ON_SAMPLES)
+    most = most_scored(settings, _SCORED_PICTURES[preset])
     scored = NightAndDay(spread(data.test.night, most), spread(data.test.day, most))
     return TranslatorPlan(
-        **vars(make_plan(settings, preset, budget, details)),
+        **vars(make_plan(settings, preset, lengths, details, "train", given)),
         recipe=recipe,
         data=data,
         scored=replace(data, test=scored),
         metrics=metrics,
         start_from=start,
+        compile=settings.compile,
     )

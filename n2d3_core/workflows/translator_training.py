@@ -12,15 +12,14 @@ from n2d3_core.datasets.layout import fingerprint
 from n2d3_core.errors import PictureError
 from n2d3_core.evaluation import reports
 from n2d3_core.evaluation.scoring import UNTRANSLATED, Scorer, applying, untranslated
-from n2d3_core.io.pictures import read_picture, resize_picture, write_picture
+from n2d3_core.io.pictures import read_picture, resize_picture
 from n2d3_core.io.tensors import to_array, to_tensor
-from n2d3_core.training.checkpoint import Position
-from n2d3_core.training.loop import Status, fit
+from n2d3_core.training.budget import hold_then_decay
 from n2d3_core.translation.gan import TranslationGAN
 from n2d3_core.translation.generator import Generator
 from n2d3_core.translation.translator_files import load_translator, save_translator
 from n2d3_core.workflows.observer import Observer
-from n2d3_core.workflows.plans import carry_out
+from n2d3_core.workflows.runs import Training, carry_out
 from n2d3_core.workflows.translator_plan import TranslatorPlan
 
 _SHEET_HEIGHT = 216
@@ -30,16 +29,18 @@ def train_translator(plan: TranslatorPlan, observer: Observer | None = None) -> 
     """Start, resume or finish the planned run. Returns what is in its `metrics.json`."""
     watcher, test = observer or Observer(), plan.scored.test
     held_out = f"{fingerprint([*test.night, *test.day])}, by {' '.join(plan.metrics)}"
-    return carry_out(plan, lambda: _train(plan, watcher), lambda: _score(plan, watcher), held_out)
+    return carry_out(plan, lambda: _prepare(plan), lambda: _score(plan, watcher), held_out, watcher)
 
 
-def _train(plan: TranslatorPlan, observer: Observer) -> Position:
+def _prepare(plan: TranslatorPlan) -> Training:
     recipe, run = plan.recipe, plan.run
     gan = plan.seeded(lambda: TranslationGAN(recipe, plan.device, plan.bfloat16))
     if plan.start_from:
         weights = load_translator(plan.start_from, plan.device).state_dict()
         gan.generator.load_state_dict(weights)
         gan.averaged.load_state_dict(weights)
+    if plan.compile:
+        gan.compile()
     streams = [
         CropStream(paths, (recipe.crop_height, recipe.crop_width), recipe.zoom, (plan.seed, side))
         for side, paths in enumerate((plan.data.train.night, plan.data.train.day))
@@ -49,23 +50,14 @@ def _train(plan: TranslatorPlan, observer: Observer) -> Position:
     def make_batch(index: int) -> tuple[Tensor, ...]:
         return tuple(stream.batch(index, recipe.batch_size) for stream in streams)
 
-    def publish(step: int) -> None:
-        save_translator(run.model, gan.averaged, recipe, plan.provenance(step))
-        if previews:
-            write_picture(run.sheet(step), _sheet(gan.averaged, previews))
-
-    def after_step(status: Status) -> None:
-        for stream in streams:
-            if stream.unreadable:
-                run.note_unreadable(list(stream.unreadable.values()))
-        if status.milestone:
-            publish(status.step)
-        observer.after_step(run, status)
-
-    position = fit(gan, make_batch, plan.budget, run, plan.seed, after_step)
-    if not run.model.exists():
-        publish(position.step)
-    return position
+    return Training(
+        gan,
+        streams,
+        make_batch,
+        hold_then_decay,
+        lambda step: save_translator(run.model, gan.averaged, recipe, plan.provenance(step)),
+        lambda: _sheet(gan.averaged, previews) if previews else None,
+    )
 
 
 def _previews(plan: TranslatorPlan) -> list[Tensor]:

@@ -1,0 +1,56 @@
+"""Average precision of detected boxes at an IoU of 0.5, as COCO computes it, in percent."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+RECALLS = torch.arange(101, dtype=torch.float64) * 0.01
+_OVERLAP = 0.5
+
+
+class Matches(NamedTuple):
+    """One picture's detections, whether each found a face of its own, and how many faces it has."""
+
+    scores: Tensor
+    hits: Tensor
+    faces: int
+
+
+def match_boxes(truth: Tensor, found: Tensor) -> Matches:
+    """`found` is (N, 5), the surest first. Each takes the free face that it overlaps most."""
+    from torchvision.ops import box_iou
+
+    overlaps, hits = box_iou(found[:, :4].double(), truth.double()), torch.zeros(len(found)).bool()
+    for index in (overlaps >= _OVERLAP).any(1).nonzero()[:, 0].tolist():
+        best, face = overlaps[index].max(0)
+        if best >= _OVERLAP:
+            hits[index], overlaps[:, face] = True, 0
+    return Matches(found[:, 4], hits, len(truth))
+
+
+def precision_of_draws(pictures: Sequence[Matches]) -> Callable[[Tensor], Tensor]:
+    """From the indices of drawn pictures, to the best precision at each of `RECALLS` or beyond."""
+    order = torch.cat([picture.scores for picture in pictures]).argsort(
+        descending=True, stable=True
+    )
+    hits = torch.cat([picture.hits for picture in pictures])[order]
+    owners = torch.repeat_interleave(torch.tensor([len(p.hits) for p in pictures]))[order]
+    faces = torch.tensor([picture.faces for picture in pictures])
+
+    def precisions(chosen: Tensor) -> Tensor:
+        repeats = chosen.bincount(minlength=len(pictures)).double()[owners]
+        found, wanted = (repeats * hits).cumsum(0), int(faces[chosen].sum())
+        if not wanted:
+            return torch.full_like(RECALLS, torch.nan)
+        precision = torch.cat([found / repeats.cumsum(0).clamp(min=1), found.new_zeros(1)])
+        envelope = precision.flip(0).cummax(0).values.flip(0)
+        return 100 * envelope[torch.searchsorted(found / wanted, RECALLS)]
+
+    return precisions
+
+
+def average_precision_of_draws(pictures: Sequence[Matches]) -> Callable[[Tensor], float]:
+    precisions = precision_of_draws(pictures)
+    return lambda chosen: float(precisions(chosen).mean())

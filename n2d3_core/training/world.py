@@ -1,0 +1,80 @@
+"""The processes that train one model together, as `torchrun` and `accelerate launch` start them."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, distributed
+
+
+@dataclass(frozen=True)
+class World:
+    """Each process has its own batches. Only the leader, of rank 0, writes."""
+
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def current(cls) -> "World":
+        if "LOCAL_RANK" not in os.environ:
+            return cls()
+        return cls(int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    @contextlib.contextmanager
+    def joined(self, device: torch.device) -> Iterator[None]:
+        if self.size == 1 or distributed.is_initialized():
+            yield
+            return
+        if device.type == "cuda":
+            torch.cuda.set_device(device.index or 0)
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
+        try:
+            yield
+        finally:
+            distributed.destroy_process_group()
+
+    def leaders(self, value: float) -> float:
+        """The leader's value, so that all take the same decision."""
+        if self.size == 1:
+            return value
+        shared = torch.tensor(value, dtype=torch.float64)
+        distributed.broadcast(shared, 0)
+        return float(shared)
+
+    def mean(self, values: Tensor) -> Tensor:
+        if self.size > 1:
+            distributed.all_reduce(values)
+            values /= self.size
+        return values
+
+    def gathered(self, messages: list[str]) -> list[str]:
+        if self.size == 1:
+            return messages
+        everyones: list[list[str]] = [[]] * self.size
+        distributed.all_gather_object(everyones, messages)
+        return [message for some in everyones for message in some]
+
+    def share_gradients(self, optimiser: torch.optim.Optimizer) -> None:
+        """Make each of its steps follow the mean gradient.
+
+        DistributedDataParallel expects one forward pass for each backward pass, and a GAN's
+        step has several, through different networks.
+        """
+
+        def average(*_: object) -> None:
+            weights = (weight for group in optimiser.param_groups for weight in group["params"])
+            gradients: Sequence[Tensor] = [w.grad for w in weights if w.grad is not None]
+            flat = self.mean(torch.cat([gradient.flatten() for gradient in gradients]))
+            for gradient, part in zip(
+                gradients, flat.split([g.numel() for g in gradients]), strict=True
+            ):
+                gradient.copy_(part.view(gradient.shape))
+
+        if self.size > 1:
+            optimiser.register_step_pre_hook(average)

@@ -1,0 +1,54 @@
+"""Boxes around faces: what both detectors share.
+
+Boxes are x1, y1, x2, y2 in shares of the picture's width and height. Targets are (B, N, 4), padded
+with boxes of no area. An output has a row for each candidate, which starts with a logit and a box.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from n2d3_core.understanding.head import Head
+
+_LEAST_SCORE = 0.01
+_MOST_CANDIDATES, _MOST_FACES = 5000, 750
+_OVERLAP, _AGREEMENT = 0.3, 0.5
+
+
+class Detector(Head):
+    def answer(self, output: Tensor, size: Sequence[int]) -> Tensor:
+        """Faces (N, 5), the surest first: x1, y1, x2, y2 in pixels, and a score."""
+        from torchvision.ops import box_iou, nms
+
+        scores, order = output[:, 0].sigmoid().topk(min(len(output), _MOST_CANDIDATES))
+        boxes = output[order, 1:5].clamp(0, 1) * output.new_tensor([*size[::-1], *size[::-1]])
+        likely = (scores >= _LEAST_SCORE) & has_area(boxes)
+        boxes, scores = boxes[likely], scores[likely]
+        kept = nms(boxes, scores, _OVERLAP)[:_MOST_FACES]
+        # Box voting: each face is the mean of the candidates that agree with it.
+        votes = (box_iou(boxes[kept], boxes) >= _AGREEMENT) * scores**2
+        return torch.cat([votes @ boxes / votes.sum(1, keepdim=True), scores[kept, None]], 1)
+
+    def anchors(self, similarity: Tensor, targets: Tensor, grid: tuple[int, int]) -> Tensor:
+        """The token at the centre of the largest face."""
+        areas = (targets[..., 2:] - targets[..., :2]).prod(2)
+        x, y = targets[torch.arange(len(targets)), areas.argmax(1)].view(-1, 2, 2).mean(1).T
+        row, column = ((at * n).long().clamp(0, n - 1) for at, n in ((y, grid[0]), (x, grid[1])))
+        fallback = super().anchors(similarity, targets, grid)
+        return torch.where(areas.amax(1) > 0, row * grid[1] + column, fallback)
+
+
+def has_area(boxes: Tensor) -> Tensor:
+    return (boxes[..., 2:] > boxes[..., :2]).all(-1)
+
+
+def cell_centres(maps: Tensor) -> Tensor:
+    """The (x, y) of each cell of maps (B, C, H, W), row by row: (H × W, 2)."""
+    axes = ((torch.arange(n, device=maps.device) + 0.5) / n for n in maps.shape[2:])
+    return torch.cartesian_prod(*axes).flip(1)
+
+
+def one_pixel(stages: Sequence[Tensor]) -> Tensor:
+    """The width and height of one of the input's pixels."""
+    return 1 / (4 * torch.tensor(stages[0].shape[:1:-1], device=stages[0].device))

@@ -1,0 +1,145 @@
+"""Apply a method to files and folders, going on past those that cannot be read."""
+
+import errno
+import importlib.metadata
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from n2d3_core.errors import PictureError, SettingsError
+from n2d3_core.io import atomic
+from n2d3_core.io.jobs import Job, plan_jobs
+from n2d3_core.io.journal import open_journal
+from n2d3_core.io.masks import write_mask
+from n2d3_core.io.paths import AnyPath
+from n2d3_core.io.pictures import read_picture, write_picture
+from n2d3_core.io.threads import map_ahead
+from n2d3_core.io.video import convert_video, is_video
+from n2d3_core.physics.steadying import Steadier
+from n2d3_core.workflows.observer import Observer
+
+Inputs = AnyPath | Sequence[AnyPath]
+MASK, RECORD = ".mask.png", ".json"
+_WRITERS: Mapping[str, Callable[[Path, Any], None]] = {
+    MASK: write_mask,
+    RECORD: lambda path, record: atomic.write_json(path, record, durable=False),
+}
+_NO_FILE_WOULD_FARE_BETTER = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+
+
+@dataclass(frozen=True)
+class Method:
+    """`apply` gives a picture, and then the content of each file whose ending is in `beside`.
+
+    `identity` must tell this method, with its model and settings, from every other.
+    """
+
+    identity: str
+    apply: Callable[[np.ndarray], Sequence[Any]]
+    beside: Sequence[str] = ()
+    takes_video: bool = False
+
+
+@dataclass(frozen=True)
+class Report:
+    """The files that were done, and a message for each that was not.
+
+    `resumed` are those among the done that a stopped run had finished.
+    """
+
+    done: list[Job] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    resumed: list[Job] = field(default_factory=list)
+
+    def raise_failures(self) -> None:
+        if self.failures:
+            total = len(self.done) + len(self.failures)
+            heading = f"{len(self.failures)} of {total} files failed:"
+            raise PictureError("\n  ".join([heading, *self.failures]))
+
+
+def process_files(
+    method: Method,
+    inputs: Inputs,
+    output: AnyPath,
+    observer: Observer | None = None,
+    shard: tuple[int, int] = (0, 1),
+) -> Report:
+    """With `shard` (i, n), only every n-th file from the i-th on, for one of n processes."""
+    if not 0 <= shard[0] < shard[1]:
+        raise SettingsError(f"shard must be i of n, with i from 0 to n - 1, not {shard}.")
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    sources, folder = [Path(path).expanduser() for path in paths], Path(output).expanduser()
+    jobs = plan_jobs(sources, folder, method.beside, method.takes_video)
+    if jobs[0].target == folder:
+        folder = folder.parent
+    identity = f"{method.identity}, shard {shard}, N2D3 {importlib.metadata.version('n2d3')}"
+    worker, report = _Worker(method, observer or Observer()), Report()
+    try:
+        with open_journal(folder, identity, method.beside) as journal:
+            pending: list[Job] = []
+            for job in jobs[shard[0] :: shard[1]]:
+                (report.resumed if journal.has(job) else pending).append(job)
+            report.done.extend(report.resumed)
+            for job, failure in worker.work_through(pending):
+                if failure:
+                    report.failures.append(failure)
+                else:
+                    journal.add(job)
+                    report.done.append(job)
+    except OSError as error:
+        raise OSError(error.errno, f"Cannot write to {folder}: {error.strerror}") from error
+    return report
+
+
+class _Worker:
+    def __init__(self, method: Method, observer: Observer) -> None:
+        self._method, self._observer = method, observer
+        self._computing = threading.Lock()  # One picture's worth of memory; and MPS needs it.
+
+    def work_through(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, str | None]]:
+        """Each job, with the reason if it failed."""
+        videos, pictures = ([j for j in jobs if is_video(j.source) == v] for v in (True, False))
+        if pictures:
+            # Two threads, so that one picture's decoding and encoding overlap another's arithmetic.
+            failures = map_ahead(self._attempt, pictures, threads=2)
+            yield from zip(self._observer.track(pictures, "pictures"), failures, strict=True)
+        for job in videos:  # In this thread, so that an interruption stops it at once.
+            yield job, self._attempt(job)
+
+    def _attempt(self, job: Job) -> str | None:
+        try:
+            if is_video(job.source):
+                if not self._method.takes_video:
+                    return f"{job.source}: only translate and enhance take a video"
+                convert_video(job.source, job.target, self._steadied)
+            else:
+                picture, *others = self._apply(read_picture(job.source))
+                _, *paths = job.results(self._method.beside)
+                for ending, path, content in zip(self._method.beside, paths, others, strict=True):
+                    _WRITERS[ending](path, content)
+                write_picture(job.target, picture)
+        except PictureError as error:
+            return str(error)
+        except (torch.OutOfMemoryError, MemoryError):
+            return f"{job.source}: too large for the memory that is free"
+        except OSError as error:
+            if error.errno in _NO_FILE_WOULD_FARE_BETTER:
+                raise
+            return f"{job.target}: cannot be written: {error.strerror}"
+        return None
+
+    def _apply(self, picture: np.ndarray) -> Sequence[Any]:
+        with self._computing, torch.inference_mode():
+            return self._method.apply(picture)
+
+    def _steadied(self, frames: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+        steadier, counted = Steadier(), self._observer.count(frames, "frames")
+        pairs = map_ahead(lambda frame: (frame, self._apply(frame)[0]), counted, threads=1)
+        return (steadier(*pair) for pair in pairs)

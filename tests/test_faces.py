@@ -1,0 +1,220 @@
+import contextlib
+import json
+import random
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from n2d3_core import cli, detect_faces
+from n2d3_core.datasets import FACE_DETECTION, read_with
+from n2d3_core.datasets.face_windows import FaceStream
+from n2d3_core.datasets.layout import Example
+from n2d3_core.errors import DataError, SettingsError
+from n2d3_core.evaluation.precision import average_precision_of_draws, match_boxes
+from n2d3_core.understanding import dsfd
+from n2d3_core.understanding.detection import has_area
+from n2d3_core.understanding.light_detector import LightDetector
+from n2d3_core.workflows.prior_plan import plan_prior_training
+from n2d3_core.workflows.prior_training import train_with_prior
+
+WIDER = """0--Parade/a.jpg
+3
+10 20 30 40 0 0 0 0 0 0 
+1 1 5 5 2 0 0 1 0 0 
+7 7 0 9 0 0 0 0 0 0 
+0--Parade/none.jpg
+0
+0 0 0 0 0 0 0 0 0 0 
+1--Talk/b.jpg
+1
+1 2 3 4 0 0 0 0 0 0 
+"""  # noqa: W291 (the release ends its lines with a space)
+LABEL_FILES = {
+    "wider-face": ("wider_face_split/wider_face_val_bbx_gt.txt", WIDER),
+    "dark-face": ("label/1.txt", "2\n1 2 30 40\n5 5 9 9\n"),
+    "fddb": ("ground-truth.json", '[{"iname": "2.png", "bbox": [1, 2, 3, 4]}]'),
+}
+
+
+@pytest.fixture
+def sets(tmp_path, write_pictures):
+    write_pictures(tmp_path, [f"WIDER_{s}/images/0--Parade/a.jpg" for s in ("train", "val")])
+    write_pictures(tmp_path, ["image/1.png", "image/2.png", *(f"images/{n}.png" for n in range(4))])
+    others = [("wider_face_split/wider_face_train_bbx_gt.txt", WIDER), ("label/2.txt", "0\n")]
+    for name, text in [*LABEL_FILES.values(), *others]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    return tmp_path
+
+
+def test_the_three_layouts(sets):
+    wider, dark, fddb = (read_with(FACE_DETECTION, name, sets) for name in LABEL_FILES)
+    assert [e.label for e in wider.day] == [((10, 20, 40, 60),), (), ((1, 2, 4, 6),)]
+    assert wider.train[0].path == sets / "WIDER_train/images/0--Parade/a.jpg"
+    assert [e.label for e in dark.night] == [((1, 2, 30, 40), (5, 5, 9, 9)), ()]
+    assert [(e.path.name, e.label) for e in fddb.day] == [("2.png", ((1, 2, 4, 6),))]
+    assert [e.label for e in fddb.train] == [()] * 3
+    assert [data.synthetic_night for data in (wider, dark, fddb)] == [True, False, True]
+
+
+@pytest.mark.parametrize("name", LABEL_FILES)
+def test_labels_as_people_save_them_read_as_clean_ones(sets, name):
+    clean, (file, text) = read_with(FACE_DETECTION, name, sets), LABEL_FILES[name]
+    (sets / file).unlink()
+    shouted = (sets / file).with_name((sets / file).name.upper())
+    shouted.write_bytes(("\ufeff\n" + text.replace("\n", "\r\n\r\n")).encode())
+    assert read_with(FACE_DETECTION, name, sets) == clean
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("wider-face", "10 20 30", "10 x 30", r"val_bbx_gt\.txt, line 3: expected x y w h"),
+        ("wider-face", "b.jpg\n1", "b.jpg\n2", "line 10: the file ends"),
+        ("dark-face", "5 5 9 9", "5 5 9", r"1\.txt, line 3: expected x1 y1 x2 y2"),
+        ("dark-face", "5 5 9 9", "5 5 nan 9", "line 3"),
+        ("dark-face", "5 5 9 9", "5 5 2 2", r"1\.txt: the box .* ends before it starts"),
+        ("dark-face", "2\n1", "3\n1", "3 faces, but 2 lines"),
+        ("fddb", "1, 2, ", "1, ", r"ground-truth\.json: Expected `array` of length 4"),
+        ("fddb", "2.png", "9.png", "such as 9.png"),
+    ],
+)
+def test_a_malformed_box_is_named_with_its_file(sets, name, old, new, message):
+    file, text = LABEL_FILES[name]
+    (sets / file).write_text(text.replace(old, new))
+    with pytest.raises(DataError, match=message):
+        read_with(FACE_DETECTION, name, sets)
+
+
+@pytest.mark.parametrize("name", LABEL_FILES)
+def test_damaged_labels_end_in_usable_boxes_or_a_clear_error(sets, name):
+    (file, text), chance, read = LABEL_FILES[name], random.Random(0), 0
+    for _ in range(300):
+        damaged = bytearray(text.encode())
+        place = chance.randrange(len(damaged))
+        damaged[place : place + chance.randrange(3)] = chance.choice(
+            [b"", b"-", b"9e999", b"\n", b"\xff", b"\0", b" ", b"7", b"null", b"99999999999"]
+        )
+        (sets / file).write_bytes(damaged)
+        with contextlib.suppress(DataError):
+            boxes = [b for e in read_with(FACE_DETECTION, name, sets).night for b in e.label]
+            assert has_area(torch.tensor(boxes, dtype=torch.float64).view(-1, 4)).all()
+            read += 1
+    assert 0 < read < 300
+
+
+def test_ap_is_cocos_and_pictures_without_faces_count():
+    chance, matches, faces, results = np.random.default_rng(0), [], [], []
+    for picture in range(30):
+        truth = chance.uniform((0, 0, 10, 10), (40, 40, 30, 30), (picture % 4, 4))
+        strays = chance.uniform((0, 0, 10, 10), (40, 40, 30, 30), (picture % 3, 4))
+        found = np.vstack([truth.repeat(2, 0) + chance.normal(0, 2.5, (2 * len(truth), 4)), strays])
+        scores = np.sort(chance.random(len(found)))[::-1]
+        common = {"image_id": picture, "category_id": 1}
+        faces += [common | {"bbox": list(box), "area": 1, "iscrowd": 0} for box in truth]
+        results += [
+            common | {"bbox": list(b), "score": s} for b, s in zip(found, scores, strict=True)
+        ]
+        truth, found = (np.c_[b[:, :2], b[:, :2] + b[:, 2:]] for b in (truth, found))
+        matches.append(match_boxes(torch.tensor(truth), torch.tensor(np.c_[found, scores])))
+    coco = COCO()
+    coco.dataset = {
+        "info": {},
+        "images": [{"id": picture} for picture in range(30)],
+        "categories": [{"id": 1}],
+        "annotations": [face | {"id": n} for n, face in enumerate(faces, 1)],
+    }
+    coco.createIndex()
+    reference = COCOeval(coco, coco.loadRes(results), "bbox")
+    for stage in (reference.evaluate, reference.accumulate, reference.summarize):
+        stage()
+    score, everything = average_precision_of_draws(matches), torch.arange(30)
+    assert 20 < score(everything) == pytest.approx(100 * reference.stats[1])
+    assert score(everything[everything % 4 > 0]) > score(everything)
+    twice = average_precision_of_draws([matches[1], matches[1], matches[2]])(torch.arange(3))
+    assert score(torch.tensor([1, 1, 2])) == pytest.approx(twice)
+
+
+def test_windows_move_faces_and_boxes_together(tmp_path):
+    picture = np.zeros((300, 400, 3), np.uint8)
+    picture[60:160, 250:330] = 255
+    Image.fromarray(picture).save(tmp_path / "a.png")
+    stream = FaceStream([Example(tmp_path / "a.png", ((250, 60, 330, 160),))], (96, 128), 128, 2, 0)
+    windows, boxes, _ = stream.batch(0, 60)
+    overlaps = []
+    for window, faces in zip(windows, boxes * torch.tensor([128, 96, 128, 96]), strict=True):
+        for left, top, right, bottom in faces[has_area(faces)].round().int().tolist():
+            overlaps.append(float((window[1, top:bottom, left:right] > 0.35).float().mean()))
+    assert len(overlaps) > 50
+    assert np.mean(overlaps) > 0.88 > min(overlaps) > 0.6
+
+
+def stages(height, width):
+    return [torch.randn(1, 8, height // stride, width // stride) for stride in (4, 8, 16, 32)]
+
+
+def test_dsfd_has_34125_anchors_a_shot_and_the_first_shots_are_half_as_large():
+    head = dsfd.DualShot([8] * 4, 6)
+    second, first = head(stages(640, 640))[0, :, 9:].chunk(2)
+    sides = [640 * (anchors[:, 2:] - anchors[:, :2]) for anchors in (second, first)]
+    assert sides[0].round().unique(dim=0).tolist() == [
+        [w, 1.5 * w] for w in (16, 32, 64, 128, 256, 512)
+    ]
+    torch.testing.assert_close(sides[0], 2 * sides[1], atol=1e-3, rtol=0)
+    assert len(second) == head.eval()(stages(640, 640)).shape[1] == 34125
+
+
+def test_a_shots_loss_by_hand():
+    rows = torch.zeros(1, 6, 13)
+    rows[0, :, 9:] = torch.tensor([0, 0, 0.1, 0.1]) + 0.15 * torch.arange(6.0)[:, None]
+    rows[0, :, 0] = torch.tensor([0.0, 1, -1, 2, -9, -9])
+    face = torch.tensor([[[0.02, 0, 0.12, 0.1], [0, 0, 0, 0]]])  # Two tenths to the right: 2 units.
+    softplus = [np.log1p(np.exp(logit)) for logit in (0, 1, -1, 2)]
+    assert float(dsfd.shot_loss(rows, face)) == pytest.approx(sum(softplus) + 1.5)
+    assert dsfd.match(rows[0, :, 9:], torch.tensor([[0.16, 0.16, 0.17, 0.17]])).tolist()[:3] == [
+        -1,
+        0,
+        -1,
+    ]
+
+
+@pytest.mark.parametrize("kind", [dsfd.DualShot, LightDetector])
+def test_a_head_learns_where_a_face_is_and_bears_a_picture_without_one(kind):
+    head, maps = kind([8] * 4, 16), stages(96, 128)
+    face = torch.tensor([[[0.5, 0.2, 0.8, 0.7]]])
+    optimiser = torch.optim.Adam(head.parameters(), 1e-2)
+    for _ in range(80):
+        optimiser.zero_grad()
+        head.loss(head(maps), face).backward()
+        optimiser.step()
+    assert 0 < head.loss(head(maps), torch.zeros(1, 1, 4)) < 100
+    best = head.answer(head.eval()(maps)[0].detach(), (100, 200))[0]
+    assert best[:4].tolist() == pytest.approx([100, 20, 160, 70], abs=6)
+    assert head.anchors(torch.rand(1, 12, 12), face, (3, 4)).tolist() == [1 * 4 + 2]
+
+
+def test_a_trained_detector_finds_faces_by_command_and_in_python(tmp_path):
+    plan = plan_prior_training("detect_faces", method="twins", steps=50, device="cpu")
+    metrics = train_with_prior(plan)
+    assert min(metrics["day_ap50"], metrics["night_ap50"]) > 60
+    assert metrics["ap50_by_light"]["0.01"] == pytest.approx(metrics["night_ap50"])
+    assert "synthetic" in metrics["protocol"]["night"]
+
+    example = next(example for example in plan.data.day if len(example.label) == 1)
+    Image.open(example.path).resize((768, 576)).save(source := tmp_path / "a.png")
+    with pytest.raises(SystemExit, match="0"):
+        cli.main(
+            ["detect-faces", str(source), "-o", str(tmp_path / "out"), f"--model={plan.run.path}"]
+        )
+    record = json.loads((tmp_path / "out" / "a.png.json").read_text())
+    faces = detect_faces(source, plan.run.model)
+    assert record == {"width": 768, "height": 576, "faces": [face._asdict() for face in faces]}
+    assert match_boxes(3 * torch.tensor(example.label), torch.tensor(faces)).hits[0]
+    assert Image.open(tmp_path / "out" / "a.png").size == (768, 576)
+    assert detect_faces(torch.zeros(2, 3, 1, 1), plan.run.model, least_score=0.99) == [[], []]
+    with pytest.raises(SettingsError, match="least_score cannot be 30"):
+        detect_faces(source, plan.run.model, least_score=30)

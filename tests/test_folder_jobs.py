@@ -1,0 +1,100 @@
+import errno
+import os
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from n2d3_core import cli, disentangle, enhance, translate
+from n2d3_core.errors import SettingsError
+from n2d3_core.io import atomic, strips
+from n2d3_core.io.tensors import resize
+from n2d3_core.workflows.files import enhance_files, translate_files
+from n2d3_core.workflows.observer import Observer
+
+NAMES = [f"{n}.png" for n in range(8)]
+
+
+class StopAfter(Observer):
+    def __init__(self, count):
+        self.most = count
+
+    def track(self, items, label):
+        yield from items[: self.most]
+        raise KeyboardInterrupt
+
+
+@pytest.fixture
+def stopped(tmp_path, write_pictures):
+    write_pictures(tmp_path / "in", NAMES, 40)
+    with pytest.raises(KeyboardInterrupt):
+        enhance_files(tmp_path / "in", tmp_path / "out", observer=StopAfter(4))
+    return tmp_path / "in", tmp_path / "out"
+
+
+def test_a_stopped_job_goes_on_but_redoes_what_has_changed(stopped, write_pictures):
+    source, out = stopped
+    write_pictures(source, ["1.png"], 30)
+    (out / "2.png").unlink()
+    report = enhance_files(source, out)
+    assert [job.target.name for job in report.resumed] == ["0.png", "3.png"]
+    assert (len(report.done), sorted(os.listdir(out))) == (8, NAMES)  # noqa: PTH208
+    assert np.array_equal(Image.open(out / "1.png"), enhance(source / "1.png"))
+
+
+def test_another_methods_results_are_never_taken_over(stopped):
+    source, out = stopped
+    assert enhance_files(source, out, steps=0).resumed == []
+    assert translate_files(source, out).resumed == []
+    assert enhance_files(source, out).resumed == []
+    assert np.array_equal(Image.open(out / "0.png"), enhance(source / "0.png"))
+
+
+def test_shards_do_each_file_once(tmp_path, write_pictures):
+    write_pictures(tmp_path, NAMES)
+    reports = [translate_files(tmp_path, tmp_path / "out", shard=(n, 3)) for n in range(3)]
+    assert sorted(job.target.name for report in reports for job in report.done) == NAMES
+    with pytest.raises(SettingsError, match="from 0 to n - 1"):
+        translate_files(tmp_path, tmp_path / "out", shard=(3, 3))
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
+def test_a_full_or_read_only_disk_gets_one_line(tmp_path, write_pictures, monkeypatch, code):
+    def refuse(*_, **__):
+        raise OSError(code, os.strerror(code))
+
+    write_pictures(tmp_path / "in", NAMES)
+    monkeypatch.setattr(atomic, "write_bytes", refuse)
+    with pytest.raises(SystemExit) as ending:
+        cli.main(["disentangle", str(tmp_path / "in"), "-o", str(tmp_path / "out")])
+    assert ending.value.code == f"n2d3: Cannot write to {tmp_path / 'out'}: {os.strerror(code)}"
+
+
+def test_odd_names_work(tmp_path, write_pictures, monkeypatch):
+    names = ["-dash.JPG", "two words.v1.2.png", "ночь [1].Png", "x" * 240 + ".png"]
+    write_pictures(tmp_path, names)
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit, match="0"):
+        cli.main(["disentangle", "-o", "out", "--", *names])
+    assert {path.name for path in (tmp_path / "out").iterdir()} == set(names)
+
+
+def test_strips_leave_no_seams(monkeypatch):
+    monkeypatch.setattr(strips, "_PIXELS_IN_A_STRIP", 300)
+    pictures, maps = torch.rand(2, 3, 101, 43), torch.rand(2, 1, 7, 60)
+    expected = pictures * resize(maps, (101, 43))
+    torch.testing.assert_close(strips.with_enlarged(torch.mul, pictures, maps), expected)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_picture_gives_finite_results_of_its_size_and_one_region_a_pixel(seed):
+    chance = np.random.default_rng(seed)
+    size = np.exp(chance.uniform(0, 6, 2) * (seed > 0)).astype(int).tolist()
+    picture = (chance.random((*size, 3)) * 2).clip(0, 1) ** chance.choice([0, 1, 30, 1e4])
+    for method in (translate, enhance):
+        result = method(picture)
+        assert result.shape == picture.shape
+        assert 0 <= result.min() <= result.max() <= 1
+    regions = disentangle(picture)
+    assert (list(regions.shape), set(np.unique(regions)) <= {0, 1, 2, 3}) == (size, True)

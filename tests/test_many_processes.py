@@ -1,0 +1,92 @@
+"""Two real processes on the CPU, under torchrun."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from test_training import as_options, assert_same_run, train
+
+from n2d3_core.errors import SettingsError
+from n2d3_core.training.run_folder import RunFolder
+from n2d3_core.workflows.prior_plan import plan_prior_training
+from n2d3_core.workflows.prior_training import train_with_prior
+
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
+STOPPED_IN_STEP_4 = """
+import json, sys
+from n2d3_core.training import loop
+from n2d3_core.workflows.observer import Observer
+from n2d3_core.workflows.translator_plan import plan_training
+from n2d3_core.workflows.translator_training import train_translator
+
+class Stop(Observer):
+    def after_step(self, run, status):
+        print("step", status.step, flush=True)
+        if status.step == 4:
+            sys.exit(3)
+
+loop.CHECKPOINT_SECONDS = loop._WORK_PER_SAVING_TIME = 0
+train_translator(plan_training(**json.loads(sys.argv[1])), Stop())
+"""
+
+
+def torchrun(*arguments):
+    return subprocess.run([*TORCHRUN, *map(str, arguments)], capture_output=True, text=True)
+
+
+def first_gradients(run):
+    """After one step, Adam's first moments are a fixed multiple of the gradients."""
+    moments = [
+        x.flatten() for n, x in sorted(load_file(run.checkpoint).items()) if n.endswith("/exp_avg")
+    ]
+    return torch.cat(moments)
+
+
+def relative_gap(first, second):
+    first, second = first_gradients(first), first_gradients(second)
+    return (first - second).norm() / first.norm()
+
+
+def test_a_translators_gradients_are_those_of_the_doubled_batch(tiny, tmp_path):
+    # With every cell as a patch, nothing in the step is left to chance.
+    settings = tiny | {"preset": "paper", "patches": 4096, "reweighting": "none", "steps": 1}
+    settings |= {"identity_weight": 0, "learning_rate": 1e-9}
+    shared = train(settings, processes=2)
+    doubled = train(settings, batch_size=2, run_dir=tmp_path / "doubled")
+    single = train(settings, run_dir=tmp_path / "single")
+    assert relative_gap(doubled, shared) < 0.01 < 0.1 < relative_gap(doubled, single)
+    assert shared.read_log()[0]["degnce"] == pytest.approx(doubled.read_log()[0]["degnce"], 1e-4)
+    with pytest.raises(SettingsError, match="processes: 2 there, 1 now"):
+        train(settings)
+
+
+def test_a_classifiers_gradients_are_those_of_the_doubled_batch(tmp_path):
+    def run(**changes):
+        given = {"method": "day_only", "precision": "float32", "steps": 1, "scored_pictures": 2}
+        plan = plan_prior_training("classify", device="cpu", **given, **changes)
+        assert train_with_prior(plan)["steps"] == 1
+        return plan.run
+
+    assert relative_gap(run(batch_size=4), run(batch_size=2, processes=2)) < 1e-3
+
+
+def test_one_process_writes_and_a_stopped_run_resumes(tiny, tmp_path):
+    settings = tiny | {"steps": 6}
+    (script := tmp_path / "stopped.py").write_text(STOPPED_IN_STEP_4)
+    stopped = torchrun(script, json.dumps(settings))
+    assert stopped.stdout.split() == ["step", "1", "step", "2", "step", "3", "step", "4"]
+    resumed = torchrun("-m", "n2d3_core", "train", *as_options(settings))
+    assert resumed.stdout == f"{tmp_path / 'run' / 'model.safetensors'}\n"
+    assert resumed.stderr.count("(resuming)") == 1
+    unbroken = train(settings, processes=2, run_dir=tmp_path / "unbroken")
+    assert_same_run(unbroken, RunFolder(tmp_path / "run"))
+
+
+def test_a_folder_is_shared_out(tmp_path, write_pictures):
+    write_pictures(tmp_path / "in", [f"{n}.png" for n in range(5)])
+    ended = torchrun("-m", "n2d3_core", "disentangle", tmp_path / "in", "-o", tmp_path / "out")
+    assert sorted(word for word in ended.stdout.split() if word.isdigit()) == ["2", "3"]
+    assert len(list((tmp_path / "out").iterdir())) == 5

@@ -1,0 +1,141 @@
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+
+from conftest import SAMPLES
+from n2d3_core import enhance, translate
+from n2d3_core.errors import SettingsError
+from n2d3_core.io.pictures import read_picture, resize_picture
+from n2d3_core.io.video import convert_video
+from n2d3_core.physics.steadying import Steadier
+from n2d3_core.workflows.files import disentangle_files, enhance_files, translate_files
+
+TIMES = [0, 40, 80, 200, 240, 273, 400, 440]  # Milliseconds, at an uneven rate.
+
+
+@pytest.fixture(scope="module")
+def scenes():
+    names = "yokohama_posz.jpg", "yokohama_negx.jpg"
+    return [resize_picture(read_picture(SAMPLES / "night" / n), 180, 400) // 2 for n in names]
+
+
+def write_video(path, frames, times=TIMES, rotation=0, sound=False, codec="libx264"):
+    with av.open(str(path), "w") as file:
+        stream = file.add_stream(codec, 25, {"crf": "10"})
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.pix_fmt = "yuv444p" if codec == "libx264" else "yuv420p"
+        stream.codec_context.time_base = Fraction(1, 25 if path.suffix == ".avi" else 1000)
+        if rotation:
+            stream.set_display_rotation(rotation)
+        if sound:
+            audio = file.add_stream("aac", 8000, layout="mono")
+            tone = np.sin(np.arange(4096, dtype=np.float32))[None] / 2
+            block = av.AudioFrame.from_ndarray(tone, "fltp", "mono")
+            block.sample_rate, block.pts = 8000, 0
+            file.mux([*audio.encode(block), *audio.encode()])
+        for array, time in zip(frames, times, strict=True):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(array), "rgb24")
+            frame.pts, frame.time_base = time, stream.codec_context.time_base
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode())
+    return path
+
+
+def read_video(path):
+    with av.open(str(path)) as file:
+        frames = list(file.decode(video=0))
+    with av.open(str(path)) as file:
+        sound = [(p.pts, bytes(p)) for s in file.streams.audio for p in file.demux(s) if p.size]
+    return frames, sound
+
+
+def pixels(frame):
+    return frame.to_ndarray(format="rgb24").astype(float)
+
+
+@pytest.mark.parametrize(("suffix", "rotation"), [(".mp4", 0), (".MOV", -90), (".mkv", 180)])
+def test_frames_times_rotation_and_sound_are_kept(tmp_path, scenes, suffix, rotation):
+    upright = scenes[0][:91, :160] if rotation else scenes[0]
+    stored = np.rot90(upright, -rotation // 90)
+    source = write_video(tmp_path / f"a:b{suffix}", [stored] * 8, rotation=rotation, sound=True)
+    translate_files(source, tmp_path / "out").raise_failures()
+    (before, sound), (after, kept) = read_video(source), read_video(tmp_path / "out" / source.name)
+    assert [frame.time for frame in after] == [frame.time for frame in before]
+    assert (len(after), after[0].rotation % 360) == (8, rotation % 360)
+    assert kept == sound != []
+    shown = np.rot90(pixels(after[-1]), rotation // 90)
+    assert np.abs(shown - translate(upright)).mean() < 6
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec"), [(".avi", "mpeg4"), (".webm", "libvpx-vp9"), (".ts", "libx264")]
+)
+def test_other_containers_keep_their_frames_and_colours(tmp_path, suffix, codec):
+    frames = [np.full((32, 48, 3), (200, 20 * n, 40), np.uint8) for n in range(8)]
+    times = range(8) if suffix == ".avi" else range(0, 320, 40)
+    source = write_video(tmp_path / f"a{suffix}", frames, times, codec=codec)
+    convert_video(source, target := tmp_path / f"b{suffix}", iter)
+    (before, _), (after, _) = read_video(source), read_video(target)
+    assert np.diff([frame.time for frame in after]) == pytest.approx([0.04] * 7)
+    np.testing.assert_allclose(*([pixels(f) for f in side] for side in (before, after)), atol=6)
+
+
+@pytest.mark.parametrize("method", [translate, enhance])
+@pytest.mark.parametrize("speed", [0, 2], ids=["still", "pan"])
+def test_flicker_is_at_most_half_that_of_single_frames(scenes, method, speed):
+    chance, steadier = np.random.default_rng(0), Steadier()
+    single, steady = [], []
+    for n in range(8):
+        view = scenes[0][:, speed * n : speed * n + 320]
+        frame = (view + chance.normal(0, 2, view.shape)).round().clip(0, 255).astype(np.uint8)
+        aligned = np.s_[:, 30 - speed * n : 300 - speed * n]
+        single.append((result := method(frame))[aligned].astype(float))
+        steady.append(steadier(frame, result)[aligned].astype(float))
+    flicker, plain = (np.abs(np.diff(results, axis=0)).mean() for results in (steady, single))
+    assert flicker < 0.5 * plain
+    assert np.abs(np.mean(steady[4:], 0) - np.mean(single, 0)).mean() < 3, (
+        "the scene is not smeared"
+    )
+
+
+def test_a_cut_and_a_passing_thing_leave_no_ghost(scenes):
+    steadier, passing = Steadier(), scenes[1].copy()
+    steadier(scenes[0], translate(scenes[0]))
+    passing[20:50, 100:130] = 200
+    assert np.array_equal(steadier(passing, translate(passing)), translate(passing))
+    result = translate(scenes[1])
+    ghost = steadier(scenes[1], result)[20:50, 100:130].astype(float) - result[20:50, 100:130]
+    assert np.abs(ghost).max() <= 2
+
+
+def test_bad_videos_are_named_and_the_rest_are_done(tmp_path, scenes):
+    (source := tmp_path / "in").mkdir()
+    whole = write_video(source / "whole.mp4", [scenes[0][:3, :5]] * 8).read_bytes()
+    (source / "half.mp4").write_bytes(whole[: len(whole) // 2])
+    (source / "list.mp4").write_text("ffconcat version 1.0\nfile whole.mp4\n")
+    report = enhance_files(source, tmp_path / "out")
+    assert [message.split(": ")[-1] for message in report.failures] == [
+        "not a video, or cut short"
+    ] * 2
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["whole.mp4"]
+    (refusal,) = disentangle_files(source / "whole.mp4", tmp_path / "maps").failures
+    assert "only translate and enhance" in refusal
+    with pytest.raises(SettingsError, match="both be videos"):
+        translate_files(source / "whole.mp4", tmp_path / "a.jpg")
+
+
+def test_frames_are_streamed_and_an_interruption_leaves_no_file(tmp_path, scenes):
+    source = write_video(tmp_path / "a.mp4", [scenes[0]] * 200, range(0, 8000, 40))
+
+    def interrupted(frames):
+        for count, frame in enumerate(frames):
+            if count == 150:
+                assert next(tmp_path.glob("out/.*.partial")).stat().st_size > 0
+                raise KeyboardInterrupt
+            yield np.random.default_rng(count).integers(256, size=frame.shape, dtype=np.uint8)
+
+    with pytest.raises(KeyboardInterrupt):
+        convert_video(source, tmp_path / "out" / "a.mp4", interrupted)
+    assert list((tmp_path / "out").iterdir()) == []
