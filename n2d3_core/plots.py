@@ -1,6 +1,7 @@
 """Figures, in one seaborn theme that the colour-blind can read. None touches pyplot's state."""
 
 import io
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 
@@ -69,8 +70,8 @@ def heat(values: Tensor, top: float) -> Tensor:
 def curves(x: Tensor, lines: Mapping[str, Tensor], xlabel: str, ylabel: str) -> Figure:
     figure = Figure((_WIDTH * 0.7, 3))
     axis = figure.subplots()
-    for label, y in lines.items():
-        sns.lineplot(x=x.numpy(), y=y.numpy(), label=label, ax=axis)
+    for (label, y), dashes in zip(lines.items(), itertools.cycle(("-", "--", "-.", ":"))):
+        sns.lineplot(x=x.numpy(), y=y.numpy(), label=label, linestyle=dashes, ax=axis)
     axis.set(xlabel=xlabel, ylabel=ylabel)
     return figure
 
@@ -132,10 +133,44 @@ def seed_spread(runs: pd.DataFrame, scores: Sequence[str]) -> Figure:
 
 
 @_themed
-def score_lines(table: pd.DataFrame, x: str, scores: Sequence[str], hue: str) -> Figure:
-    figure = Figure((_WIDTH, 3))
+def score_lines(
+    table: pd.DataFrame, x: str, scores: Sequence[str], hue: str, scale: str = "linear"
+) -> Figure:
+    figure = Figure((_WIDTH * min(1, 0.7 * len(scores)), 3))
     for axis, score in zip(figure.subplots(1, len(scores), squeeze=False)[0], scores, strict=True):
         sns.lineplot(table, x=x, y=score, hue=hue, style=hue, markers=True, ax=axis)
+        axis.set(xscale=scale)
+    return figure
+
+
+@_themed
+def class_bars(scores: Mapping[str, Tensor], classes: Sequence[str], label: str) -> Figure:
+    """A bar for each class that has a score, in each set of scores."""
+    table = pd.DataFrame({name: values.tolist() for name, values in scores.items()}, list(classes))
+    long = table.dropna(how="all").reset_index(names="class").melt("class", None, "set", label)
+    figure = Figure((_WIDTH, 3.2))
+    axis = sns.barplot(long, x="class", y=label, hue="set", ax=figure.subplots())
+    axis.tick_params("x", rotation=45)
+    sns.move_legend(axis, "upper left", bbox_to_anchor=(1, 1), title=None)
+    return figure
+
+
+@_themed
+def estimate_dots(table: pd.DataFrame, y: str, hue: str, panel: str) -> Figure:
+    """Each `value` with its `margin`, in a panel for each value of that column."""
+    rows, kinds, panels = (list(table[column].unique()) for column in (y, hue, panel))
+    figure = Figure((_WIDTH, 1.2 + 0.2 * len(rows) * max(2, len(kinds))))
+    axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    for axis, name in zip(axes, panels, strict=True):
+        for place, (kind, marker) in enumerate(zip(kinds, itertools.cycle("osD^"))):
+            part = table[(table[panel] == name) & (table[hue] == kind)]
+            heights = part[y].map(rows.index) + 0.22 * (place - (len(kinds) - 1) / 2)
+            axis.errorbar(part["value"], heights, xerr=part["margin"], fmt=marker, label=kind)
+        axis.set(
+            xlabel=name, yticks=range(len(rows)), yticklabels=rows, ylim=(len(rows) - 0.5, -0.5)
+        )
+    if len(kinds) > 1:
+        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return figure
 
 

@@ -150,7 +150,7 @@ def test_windows_move_faces_and_boxes_together(tmp_path):
         for left, top, right, bottom in faces[has_area(faces)].round().int().tolist():
             overlaps.append(float((window[1, top:bottom, left:right] > 0.35).float().mean()))
     assert len(overlaps) > 50
-    assert np.mean(overlaps) > 0.88 > min(overlaps) > 0.6
+    assert min(overlaps) > 0.8
 
 
 def stages(height, width):

@@ -7,9 +7,11 @@ import torch
 from PIL import Image
 
 from n2d3_core import cli, disentangle, enhance, translate
+from n2d3_core.enhancement.denoising import denoise
 from n2d3_core.errors import SettingsError
 from n2d3_core.io import atomic, strips
 from n2d3_core.io.tensors import resize
+from n2d3_core.physics.invariant import invariant
 from n2d3_core.workflows.files import enhance_files, translate_files
 from n2d3_core.workflows.observer import Observer
 
@@ -85,6 +87,11 @@ def test_strips_leave_no_seams(monkeypatch):
     pictures, maps = torch.rand(2, 3, 101, 43), torch.rand(2, 1, 7, 60)
     expected = pictures * resize(maps, (101, 43))
     torch.testing.assert_close(strips.with_enlarged(torch.mul, pictures, maps), expected)
+    tall = torch.rand(1, 3, 400, 9)
+    torch.testing.assert_close(strips.with_margin(invariant, tall, 3), invariant(tall))
+    in_strips = denoise(0.5 + tall / 20, 1)
+    monkeypatch.setattr(strips, "_PIXELS_IN_A_STRIP", 10**6)
+    torch.testing.assert_close(in_strips, denoise(0.5 + tall / 20, 1), atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -11,6 +11,7 @@ from n2d3_core.translation.layers import BlurDownsample
 from n2d3_core.translation.recipe import PRESETS, Recipe
 from n2d3_core.translation.relighting_generator import RelightingGenerator
 from n2d3_core.translation.resnet_generator import ResnetGenerator
+from n2d3_core.translation.translator_files import build_generator
 
 
 def size_of(network):
@@ -95,3 +96,25 @@ def test_a_network_that_cannot_be_had_is_named():
 def test_only_timms_own_networks_are_built(name):
     with pytest.raises(ModelError, match="not the name of a timm network"):
         Pretrained(name)
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+@pytest.mark.parametrize("preset", PRESETS)
+def test_the_layout_that_trains_gives_the_gradients_of_the_plain_one(preset, batch):
+    recipe = Recipe(**PRESETS[preset] | {"width": 4})
+    networks = torch.nn.ModuleList([build_generator(recipe), PatchGAN(4)])
+    for weight in networks.parameters():  # Heads that start silent would pass no gradient.
+        weight.data += 0.02 * torch.randn_like(weight)
+    pictures = torch.rand(batch, 3, 64, 64)
+
+    def gradients(layout):
+        generator, critic = networks.to(memory_format=layout)
+        crops = pictures.to(memory_format=layout)
+        result = generator.decode(crops, generator.encode(crops)).pictures
+        loss = critic([result])[0].square().mean() + (result * crops).mean()
+        found = torch.autograd.grad(loss, [w for w in networks.parameters() if w.ndim > 1])
+        return torch.cat([gradient.flatten() for gradient in found])
+
+    ours = gradients(torch.channels_last)
+    plain = gradients(torch.contiguous_format)
+    assert (ours - plain).norm() < 0.02 * plain.norm()

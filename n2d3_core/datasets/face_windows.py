@@ -43,7 +43,9 @@ class FaceStream(Stream[Example]):
 
     def batch(self, index: int, size: int) -> tuple[Tensor, Tensor, Tensor]:
         """Pictures, their padded boxes in shares of the window, and the windows' aspect."""
-        windows = [self._window(*loaded, rng) for loaded, rng in self.draw(index, size)]
+        windows = [
+            self._window(picture, faces, rng) for (picture, faces), rng in self.draw(index, size)
+        ]
         boxes = [torch.tensor(np.vstack([faces, np.zeros(4)])).float() for _, faces in windows]
         return (
             to_tensor(np.stack([picture for picture, _ in windows])),

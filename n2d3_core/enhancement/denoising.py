@@ -1,9 +1,13 @@
 """Ours: noise removal. Brightening multiplies a dark picture's noise along with all else."""
 
+from functools import partial
+
 import cv2
 import numpy as np
+import torch
 from torch import Tensor
 
+from n2d3_core.io.strips import with_margin
 from n2d3_core.io.tensors import to_array
 
 
@@ -17,13 +21,22 @@ def noise_level(grey: np.ndarray) -> float:
 
 def denoise(picture: Tensor, strength: float) -> Tensor:
     """Smooth what is within a few times the noise: brightness a little, and colour a lot."""
-    planes = cv2.cvtColor(to_array(picture, np.float32)[0], cv2.COLOR_RGB2YCrCb)
-    tolerance = strength * noise_level(planes[..., 0])
+    tolerance = strength * noise_level(cv2.cvtColor(_array(picture), cv2.COLOR_RGB2GRAY))
     if tolerance < 1e-4:
         return picture
+    return with_margin(partial(_smooth, tolerance=tolerance), picture, reach=7)
+
+
+def _array(picture: Tensor) -> np.ndarray:
+    array: np.ndarray = to_array(picture, np.float32)[0]
+    return array
+
+
+def _smooth(picture: Tensor, tolerance: float) -> Tensor:
+    planes = cv2.cvtColor(_array(picture), cv2.COLOR_RGB2YCrCb)
     grey = cv2.bilateralFilter(planes[..., 0], 7, 4 * tolerance, 1.8)
     planes[..., 0] = grey
     planes = cv2.bilateralFilter(planes, 9, 10 * tolerance, 3.0)
     planes[..., 0] = grey
     smooth = cv2.cvtColor(planes, cv2.COLOR_YCrCb2RGB, dst=planes)
-    return picture.new_tensor(smooth).permute(2, 0, 1)[None]
+    return torch.from_numpy(smooth).to(picture.device).permute(2, 0, 1)[None]

@@ -17,7 +17,7 @@ _WELL_EXPOSED = 0.43
 _PEDESTAL = 0.008  # Cameras clip the deepest shadows; this much is given back.
 _WHITE_BALANCE = 0.4
 _CONTRAST = 0.17  # The curve flattens what it brightens; this much is given back.
-_MOST_GAIN = 200.0
+_MOST_GAIN, _MOST_GAIN_AMONG_LAMPS = 200.0, 12.0
 _DARK, _LIT = 0.28, 0.42  # Between these means of V, enhancement fades out.
 _HALF_GAIN_GLOW = 0.12
 _KEPT_SATURATION = 0.6
@@ -54,7 +54,7 @@ def meter(picture: Tensor) -> Metering:
     darkness = ((_LIT - value.mean()) / (_LIT - _DARK)).clamp(0, 1)
     # A dark picture with highlights is a night scene and not an underexposed one. What its lamps
     # light is bright enough, and its black is black.
-    lamps = ((value.quantile(0.9993) - 0.55) / 0.3).clamp(0, 1)
+    lamps = ((value.quantile(0.998) - 0.5) / 0.3).clamp(0, 1)
     glow = resize(resize(value, (24, 32)), (_SAMPLE, _SAMPLE))
     shade = 1 / (1 + lamps * (glow / _HALF_GAIN_GLOW) ** 2)
 
@@ -67,7 +67,8 @@ def meter(picture: Tensor) -> Metering:
     wanted = _WELL_EXPOSED - 0.1 * float((sample.mean(1).std() / level).clamp(0.3, 1.3) - 0.7)
     contrast = _CONTRAST * (1 - lamps)
     shaped = brighten(sample, balance * _local_gain(sample, level, contrast))
-    gain = torch.pow(balance * gain_for_mean(shaped, wanted, _MOST_GAIN), darkness)
+    most = _MOST_GAIN * (_MOST_GAIN_AMONG_LAMPS / _MOST_GAIN) ** float(lamps)
+    gain = torch.pow(balance * gain_for_mean(shaped, wanted, most), darkness)
     return Metering(pedestal * darkness, level, contrast * darkness, gain, lamps, shade)
 
 

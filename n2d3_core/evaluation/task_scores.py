@@ -29,9 +29,15 @@ _MOST_PICTURES_FOR_OTHER_LIGHTS = 500
 
 
 def score_task(
-    tester: Tester, data: LabelledSet, enhancer: Enhancer | None = None
+    tester: Tester,
+    data: LabelledSet,
+    enhancer: Enhancer | None = None,
+    lights: Sequence[float] = _OTHER_LIGHTS,
 ) -> dict[str, Any]:
-    """Each score in percent, such as `night_top1`, with its margin and what it follows from."""
+    """Each score in percent, such as `night_top1`, with its margin and what it follows from.
+
+    A detector is also scored in synthetic nights with these other `lights`.
+    """
     task, tally = tester.network.task, partial(_tally, tester)
     night = tally(tester.predict_night(data))
     parts = {"day": tally(tester.predict(data.day, label="day")), "night": night}
@@ -57,7 +63,7 @@ def score_task(
         details = {"precision": {part: _precisions(found) for part, found in sides.items()}}
         few = len(night) <= _MOST_PICTURES_FOR_OTHER_LIGHTS
         if data.synthetic_night and "night" in sides and few:
-            darker = {x: tally(tester.predict_night(data, light=x)) for x in _OTHER_LIGHTS}
+            darker = {x: tally(tester.predict_night(data, light=x)) for x in lights}
             details["ap50_by_light"] = {
                 str(light): sum(_precisions(list(found.values()))) / len(precision.RECALLS)
                 for light, found in sorted((darker | {NIGHT_LIGHT: night}).items())

@@ -1,4 +1,4 @@
-"""Pixel-by-pixel work on large pictures, a strip at a time, so that it stays in the cache."""
+"""Local work on large pictures, a strip at a time, so that it stays in the cache."""
 
 from collections.abc import Callable
 
@@ -31,6 +31,21 @@ def with_enlarged(function: Callable[..., Tensor], pictures: Tensor, *maps: Tens
         strip = pictures[:, :, top : top + rows].contiguous()
         centres = (torch.arange(top, top + strip.shape[2]) + 0.5) / height
         result[:, :, top : top + rows] = function(strip, *(_rows(m, centres) for m in widened))
+    return result
+
+
+def with_margin(function: Callable[[Tensor], Tensor], pictures: Tensor, reach: int) -> Tensor:
+    """`function(pictures)`, of shape (..., H, W), where it looks at most `reach` rows away."""
+    height, width = pictures.shape[2:]
+    rows = max(16 * reach, _PIXELS_IN_A_STRIP // width)
+    if pictures.device.type != "cpu" or height <= 2 * rows:
+        return function(pictures)
+    for top in range(0, height, rows):
+        first = max(0, top - reach)
+        strip = function(pictures[:, :, first : top + rows + reach])
+        if not top:
+            result = torch.empty_like(pictures if strip.ndim == 4 else pictures[:, 0])
+        result[..., top : top + rows, :] = strip[..., top - first : top - first + rows, :]
     return result
 
 

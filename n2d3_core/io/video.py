@@ -28,6 +28,7 @@ _ENCODERS = {
     "avi": ("libx264", {"crf": "18", "preset": "superfast", "bf": "0"}),  # It cannot reorder.
 }
 _H264 = "libx264", {"crf": "18", "preset": "superfast"}
+_NO_VIDEO = "not a video, or cut short"
 _BT709, _LIMITED_RANGE = 1, 1
 # A playlist under a video's name would make FFmpeg open other files and addresses.
 _READING = {"format_whitelist": "mov,matroska,avi,mpegts", "protocol_whitelist": "file"}
@@ -44,18 +45,16 @@ def convert_video(source: Path, target: Path, change: Callable[[Frames], Frames]
     import av
 
     try:
-        reader = av.open(
-            f"file:{source.resolve()}", container_options=_READING, metadata_errors="replace"
-        )
+        reader = av.open(source, container_options=_READING)
     except av.FFmpegError as error:
-        reason = error.strerror if isinstance(error, OSError) else "not a video, or cut short"
+        reason = error.strerror if isinstance(error, OSError) else _NO_VIDEO
         raise PictureError(f"{source}: {reason}") from error
     container = _CONTAINERS[target.suffix.lower()]
     try:
         with (
             reader,
             atomic.replacing(target) as partial,
-            av.open(f"file:{partial.resolve()}", "w", container) as writer,
+            av.open(partial, "w", format=container) as writer,
         ):
             _convert(reader, writer, _ENCODERS.get(container, _H264), change)
     except (av.FFmpegError, ValueError) as error:
@@ -72,9 +71,9 @@ def _convert(
 ) -> None:
     import av
 
-    if (video := reader.streams.best("video")) is None or video.codec_context is None:
-        raise ValueError("it holds no video that can be decoded")
-    if video.width * video.height > MAX_PIXELS:
+    if (video := reader.streams.best("video")) is None or video.cctx is None:
+        raise ValueError(_NO_VIDEO)
+    if video.cctx.width * video.cctx.height > MAX_PIXELS:
         raise ValueError(f"its frames have over {MAX_PIXELS:,} pixels")
     encoded = writer.add_stream(encoder[0], video.guessed_rate or 25, encoder[1])
     sounds = {stream: writer.add_stream_from_template(stream) for stream in reader.streams.audio}
@@ -111,7 +110,7 @@ def _convert(
     def to_frame(result: np.ndarray) -> Any:
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(np.rot90(result, -turns)), "rgb24")
         return frame.reformat(
-            format=encoded.pix_fmt, dst_colorspace="ITU709", dst_color_range="MPEG"
+            format=encoded.cctx.pix_fmt, dst_colorspace="ITU709", dst_color_range="MPEG"
         )
 
     results = change(map(upright, itertools.chain([first], decoded)))
@@ -131,13 +130,13 @@ def _convert(
 
 
 def _describe(encoded: Any, video: Any, first: Any) -> None:
-    encoded.width, encoded.height = first.width, first.height
-    encoded.pix_fmt = "yuv444p" if first.width % 2 or first.height % 2 else "yuv420p"
-    encoded.time_base = encoded.codec_context.time_base = video.time_base
-    encoded.codec_context.colorspace, encoded.codec_context.color_range = _BT709, _LIMITED_RANGE
-    encoded.codec_context.color_trc = video.codec_context.color_trc
-    encoded.codec_context.color_primaries = video.codec_context.color_primaries
+    encoded.cctx.width, encoded.cctx.height = first.width, first.height
+    encoded.cctx.pix_fmt = "yuv444p" if first.width % 2 or first.height % 2 else "yuv420p"
+    encoded.time_base = encoded.cctx.time_base = video.time_base
+    encoded.cctx.colorspace, encoded.cctx.color_range = _BT709, _LIMITED_RANGE
+    encoded.cctx.color_trc = video.cctx.color_trc
+    encoded.cctx.color_primaries = video.cctx.color_primaries
     if video.sample_aspect_ratio:
-        encoded.codec_context.sample_aspect_ratio = video.sample_aspect_ratio
+        encoded.cctx.sample_aspect_ratio = video.sample_aspect_ratio
     if matrix := first.side_data.get("DISPLAYMATRIX"):
         encoded.set_display_matrix(np.frombuffer(bytes(matrix), np.int32).tolist())

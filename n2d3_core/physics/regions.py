@@ -1,10 +1,13 @@
 """Degradation disentanglement (Eq. 11): every pixel of a night picture gets one of four regions."""
 
+import math
 from enum import IntEnum
+from functools import partial
 
 import torch
 from torch import Tensor
 
+from n2d3_core.io.strips import with_margin
 from n2d3_core.physics.invariant import invariant
 
 _LEVELS = 256
@@ -58,7 +61,7 @@ def three_means(histograms: Tensor) -> tuple[Tensor, Tensor]:
 
 def illuminance_regions(pictures: Tensor) -> Tensor:
     """Darkness, well-lit and high-light, by 3-means on each picture's L: (B, H, W), uint8."""
-    levels = (illuminance(pictures) * (_LEVELS - 1)).round().long().flatten(1)
+    levels = illuminance(pictures).mul_(_LEVELS - 1).round_().long().flatten(1)
     histograms = levels.new_zeros(len(levels), _LEVELS)
     low, middle = three_means(
         histograms.scatter_add_(1, levels, levels.new_ones(1).expand_as(levels))
@@ -69,13 +72,15 @@ def illuminance_regions(pictures: Tensor) -> Tensor:
     return regions.view_as(pictures[:, 0])
 
 
-def disentangle_regions(pictures: Tensor, noise_floor: float = 0.02) -> Tensor:
+def disentangle_regions(pictures: Tensor, noise_floor: float = 0.02, sigma: float = 1.0) -> Tensor:
     """Eq. 11: light effects are the well-lit pixels whose N has a positive z-score.
 
     Pictures (B, 3, H, W) in [0, 1] -> `Region` values (B, H, W), uint8.
     """
     regions = illuminance_regions(pictures)
-    response = invariant(pictures, noise_floor=noise_floor)
+    response = with_margin(
+        partial(invariant, sigma=sigma, noise_floor=noise_floor), pictures, math.ceil(3 * sigma)
+    )
     above_mean = response > response.mean((1, 2), keepdim=True) + _ROUNDING
     return regions.masked_fill(above_mean & (regions == Region.WELL_LIT), Region.LIGHT_EFFECTS)
 

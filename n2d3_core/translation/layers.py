@@ -20,6 +20,11 @@ class BlurDownsample(nn.Module):
         return F.conv2d(padded, self.kernel, stride=2, groups=len(self.kernel))
 
 
+def instance_norm(channels: int) -> nn.Module:
+    """On the CPU, `nn.InstanceNorm2d` gives wrong gradients for one channels-last picture."""
+    return nn.GroupNorm(channels, channels, affine=False)
+
+
 def initialise_like_cut(network: nn.Module) -> None:
     """Xavier weights with gain 0.02, and zero biases."""
     for layer in network.modules():

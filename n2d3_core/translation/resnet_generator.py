@@ -1,18 +1,20 @@
 """The paper's generator: `resnet_9blocks`, laid out as in CUT (Park et al., 2020)."""
 
+from typing import Any
+
 from torch import Tensor, nn, sym_int, sym_max, sym_min
 from torch.nn import functional as F
 
 from n2d3_core.io.tensors import resize
 from n2d3_core.translation.generator import Decoded, Generator
-from n2d3_core.translation.layers import BlurDownsample, initialise_like_cut
+from n2d3_core.translation.layers import BlurDownsample, initialise_like_cut, instance_norm
 
 # Activations take about 2 kB a pixel, so larger pictures are translated at this area.
 _MAX_PIXELS = 1920 * 1080
 
 
 def _normalised(convolution: nn.Conv2d) -> nn.Sequential:
-    return nn.Sequential(convolution, nn.InstanceNorm2d(convolution.out_channels), nn.ReLU())
+    return nn.Sequential(convolution, instance_norm(convolution.out_channels), nn.ReLU())
 
 
 class ResidualBlock(nn.Module):
@@ -21,7 +23,7 @@ class ResidualBlock(nn.Module):
         self.body = nn.Sequential(
             _normalised(nn.Conv2d(channels, channels, 3, padding=1, padding_mode="reflect")),
             nn.Conv2d(channels, channels, 3, padding=1, padding_mode="reflect"),
-            nn.InstanceNorm2d(channels),
+            instance_norm(channels),
         )
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -61,7 +63,7 @@ class ResnetGenerator(Generator):
 
     @staticmethod
     def _halve(channels: int) -> list[nn.Module]:
-        return [nn.InstanceNorm2d(channels), nn.ReLU(), BlurDownsample(channels)]
+        return [instance_norm(channels), nn.ReLU(), BlurDownsample(channels)]
 
     def encode(self, crops: Tensor) -> list[Tensor]:
         features = [2 * crops - 1]
@@ -78,6 +80,7 @@ class ResnetGenerator(Generator):
         height, width = (sym_int(sym_max(1.0, side * scale + 0.5)) for side in size)
         # Two halvings need multiples of 4, and reflection needs two cells at the bottom.
         below, right = (sym_max(8, (side + 3) // 4 * 4) - side for side in (height, width))
-        padded = F.pad(resize(pictures, (height, width)), (0, right, 0, below), mode="replicate")
+        padding: list[Any] = [0, right, 0, below]  # Symbols, under export.
+        padded = F.pad(resize(pictures, (height, width)), padding, mode="replicate")
         result = self.decode(padded, self.encode(padded)).pictures
         return resize(result[..., :height, :width], size).clamp(0, 1)

@@ -43,6 +43,12 @@ def has_area(boxes: Tensor) -> Tensor:
     return (boxes[..., 2:] > boxes[..., :2]).all(-1)
 
 
+def unmirrored(outputs: Tensor) -> Tensor:
+    """The logits and boxes of a mirrored picture, for the picture itself."""
+    logit, left, top, right, bottom = outputs[..., :5].unbind(-1)
+    return torch.stack([logit, 1 - right, top, 1 - left, bottom], -1)
+
+
 def cell_centres(maps: Tensor) -> Tensor:
     """The (x, y) of each cell of maps (B, C, H, W), row by row: (H × W, 2)."""
     axes = ((torch.arange(n, device=maps.device) + 0.5) / n for n in maps.shape[2:])

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from n2d3_core.understanding.detection import Detector, cell_centres, has_area, one_pixel
-from n2d3_core.understanding.pyramid import Pyramid, normalised_convolution
+from n2d3_core.understanding.pyramid import Pyramid
 
 _STRIDES = (8, 16, 32)
 _CELLS_ON_A_FACE = 2.5, 7  # A level takes the faces whose side spans this many of its cells.
@@ -25,7 +25,8 @@ class LightDetector(Detector):
         last = nn.Conv2d(width, 5, 3, padding=1)
         nn.init.normal_(last.weight, std=0.005)
         last.bias = nn.Parameter(torch.tensor([-4.0, 0.7, 0.7, 0.7, 0.7]))
-        self.shared = nn.Sequential(normalised_convolution(width, width), last)
+        # No batch norm, whose statistics would be those of no one level.
+        self.shared = nn.Sequential(nn.Conv2d(width, width, 3, padding=1), nn.ReLU(), last)
 
     def forward(self, stages: Sequence[Tensor]) -> Tensor:
         """Rows of logit, box, the cell's centre and size, and its level."""

@@ -11,6 +11,7 @@ from n2d3_core.io.pretrained import create_network, input_statistics
 from n2d3_core.io.tensors import resize
 from n2d3_core.physics.signal_prior import SignalPrior
 from n2d3_core.understanding.classification import Classifier
+from n2d3_core.understanding.detection import unmirrored
 from n2d3_core.understanding.dsfd import DualShot
 from n2d3_core.understanding.head import Head
 from n2d3_core.understanding.light_detector import LightDetector
@@ -87,5 +88,14 @@ class TaskNetwork(nn.Module):
 
     def forward(self, pictures: Tensor, longest_side: int | None = None) -> Tensor:
         """The head's outputs for pictures (B, 3, H, W) in [0, 1], of any size."""
-        logits: Tensor = self.head(self.encode(self.fitted(pictures, longest_side))[0])
-        return logits
+        return self.read(self.fitted(pictures, longest_side))
+
+    def read(self, fitted: Tensor) -> Tensor:
+        """A detector's candidates are joined from three views, since a face may suit only one."""
+        outputs: Tensor = self.head(self.encode(fitted)[0])
+        if self.task != "detect_faces":
+            return outputs
+        side = max(fitted.shape[2:])
+        smaller, half = (self.fitted(fitted, round(share * side)) for share in (0.7, 0.5))
+        mirrored, half = (self.head(self.encode(view)[0]) for view in (smaller.flip(3), half))
+        return torch.cat([outputs[..., :5], unmirrored(mirrored), half[..., :5]], 1)

@@ -1,19 +1,15 @@
 """Ours: the light feature pyramid under the `fast` segmenter and face detector."""
 
-import math
 from collections.abc import Sequence
 
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-BN = True
 
-
-def normalised_convolution(inputs: int, outputs: int, size: int = 3) -> nn.Sequential:
-    # Group norm, so that day pictures and twins share no statistics.
+def _convolution(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, padding=size // 2),
-        nn.BatchNorm2d(outputs) if BN else nn.GroupNorm(math.gcd(4, outputs), outputs),
+        nn.Conv2d(inputs, outputs, 3, padding=1, bias=False),
+        nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True),
     )
 
@@ -24,7 +20,7 @@ class Pyramid(nn.Module):
     def __init__(self, channels: Sequence[int], width: int) -> None:
         super().__init__()
         self.narrow = nn.ModuleList(nn.Conv2d(inputs, width, 1) for inputs in channels)
-        self.smooth = nn.ModuleList(normalised_convolution(width, width) for _ in channels)
+        self.smooth = nn.ModuleList(_convolution(width, width) for _ in channels)
 
     def forward(self, stages: Sequence[Tensor]) -> list[Tensor]:
         """From fine to coarse, as the stages are."""

@@ -45,7 +45,7 @@ class Segmenter(Head):
 
 
 class LightSegmenter(Segmenter):
-    """Ours. Its loss adds a soft IoU, which counts rare classes as the score does."""
+    """Ours. Its loss favours a batch's rare classes and adds their Dice loss, as mIoU would."""
 
     def __init__(self, channels: Sequence[int], classes: int, width: int) -> None:
         super().__init__()
@@ -66,13 +66,8 @@ class LightSegmenter(Segmenter):
         present = weights.new_zeros(classes).index_add(0, truth, weights)
         overlaps = 2 * hits / (weights @ log_shares.exp() + present + 1)
         dice = ((1 - overlaps) * (present > 0)).sum() / (present > 0).sum().clamp(min=1)
-        weights = weights * (present + FLOOR)[truth] ** -RARE
-        return DICE * dice - of_truth @ weights / weights.sum().clamp(min=1e-6)
-
-
-DICE = 1.0
-RARE = 0.6
-FLOOR = 20
+        weights = weights * (present + 20)[truth].rsqrt()
+        return 1.5 * dice - of_truth @ weights / weights.sum().clamp(min=1e-6)
 
 
 def _at_half_size(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,13 +1,14 @@
 """The variants behind the papers' ablation tables."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Literal
 
 import pandas as pd
 
+from n2d3_core.errors import SettingsError, suggest
 from n2d3_core.io.paths import runs_folder
-from n2d3_core.training.settings import convert
 from n2d3_core.workflows.observer import Observer
+from n2d3_core.workflows.plans import Plan
 from n2d3_core.workflows.prior_plan import plan_prior_training
 from n2d3_core.workflows.sweeps import Variant, run_sweep
 from n2d3_core.workflows.translator_plan import plan_training
@@ -34,6 +35,11 @@ DEGNCE = [
     *(Variant("patches", str(n), {"patches": n}) for n in (512, 1024)),
 ]
 
+_ALPHAS = [
+    *(Variant("alpha", str(alpha), {"alpha": alpha}) for alpha in (0.7, 0.8)),
+    Variant("alpha", "0.9", {}, _SEEDS),
+    Variant("alpha", "0.95", {"alpha": 0.95}),
+]
 UNIPRIOR = [
     *(Variant("methods", m, {"method": m}, _SEEDS) for m in ("day_only", "twins", "prior")),
     Variant("methods", "full", {}, _SEEDS),
@@ -42,9 +48,7 @@ UNIPRIOR = [
         for loss in ("consistency", "decoding", "contrast", "alignment")
     ),
     Variant("parts", "the paper's twins alone", {"street_share": 0}),
-    *(Variant("alpha", str(alpha), {"alpha": alpha}) for alpha in (0.7, 0.8)),
-    Variant("alpha", "0.9", {}, _SEEDS),
-    Variant("alpha", "0.95", {"alpha": 0.95}),
+    *_ALPHAS,
 ]
 
 # The enhancer trains nothing, so these are changes to its `paper` preset and no sweep.
@@ -53,7 +57,7 @@ ENHANCER = [
     *(Variant("weights", f"CLIP {w}", {"clip_weight": w}) for w in (0.05, 1)),
     *(Variant("weights", f"consistency {w}", {"consistency_weight": w}) for w in (0.1, 0.5)),
     *(Variant("weights", f"light effect {w}", {"light_effect_weight": w}) for w in (0.05, 0.1)),
-    *(Variant("weights", f"α {alpha}", {"alpha": alpha}) for alpha in (0.7, 0.8, 0.95)),
+    *(Variant("alpha", f"α {alpha}", {"alpha": alpha}) for alpha in (0.7, 0.8, 0.95)),
     Variant("clip", "push-pull", {"clip_loss": "push_pull"}),
     *(
         Variant("colie", f"CoLIE, {n} steps", {"preset": "colie", "steps": n})
@@ -62,10 +66,16 @@ ENHANCER = [
 ]
 
 
+_STUDIES: dict[str, tuple[str, Callable[..., Plan], list[Variant]]] = {
+    "degnce": ("train", plan_training, DEGNCE),
+    "uniprior": ("classify", partial(plan_prior_training, "classify"), UNIPRIOR),
+    "faces": ("detect_faces", partial(plan_prior_training, "detect_faces"), _ALPHAS),
+    "segmentation": ("segment", partial(plan_prior_training, "segment"), _ALPHAS),
+}
+
+
 def run_study(study: str, observer: Observer | None = None, **shared: object) -> pd.DataFrame:
-    """Run or resume the `degnce` or the `uniprior` sweep, with these parameters for every run."""
-    folder = runs_folder() / "sweeps" / convert("study", study, Literal["degnce", "uniprior"])
-    if study == "uniprior":
-        plan = partial(plan_prior_training, "classify")
-        return run_sweep("classify", plan, UNIPRIOR, shared, folder, observer)
-    return run_sweep("train", plan_training, DEGNCE, shared, folder, observer)
+    """Run or resume a sweep, with these parameters for every run."""
+    if study not in _STUDIES:
+        raise SettingsError(f"Unknown study {study!r}. {suggest(study, _STUDIES)}")
+    return run_sweep(*_STUDIES[study], shared, runs_folder() / "sweeps" / study, observer)

@@ -20,7 +20,7 @@ def export(output: AnyPath, model: ModelPath = None) -> None:
     path = Path(output).expanduser()
     if path.suffix.lower() != ".onnx":
         raise SettingsError(f"The output must end in .onnx, and {path} does not.")
-    import_extra("onnxscript", "export")
+    ir = import_extra("onnxscript", "export").ir
     generator = open_translator(model, torch.device("cpu"))
     free = {2: torch.export.Dim.DYNAMIC, 3: torch.export.Dim.DYNAMIC}
     for chatty in ("torch.onnx", "torch.utils._sympy.interp"):
@@ -40,7 +40,7 @@ def export(output: AnyPath, model: ModelPath = None) -> None:
     assert program
     graph = program.model.graph
     for value in (*graph.inputs, *graph.outputs):
-        value.shape = type(graph.inputs[0].shape)([1, 3, "height", "width"])  # type: ignore[misc]
+        value.shape = ir.Shape([1, 3, "height", "width"])
     for node in graph:
         node.metadata_props.clear()  # Stack traces, with this machine's paths.
     program.model.metadata_props.update(notice_of(find_model(model or SHIPPED_MODEL)))

@@ -45,6 +45,7 @@ def run_sweep(
         given = json.loads(json.dumps(given, default=str))
         # By the whole recipe and the data's digest, so that a changed preset is run again.
         scoring = {name: given.get(name) for name in ("scored_pictures", "scores", "enhancer")}
+        scoring |= {name: given[name] for name in ("test_dataset", "test_root") if name in given}
         named = RunFolder.named_after(notebook, plan(**given).config | scoring)
         run = RunFolder(folder / named.path.name)
         if not run.metrics.exists():

@@ -1,0 +1,59 @@
+"""The networks that benchmarks/tasks.py trained, on a part of their held-out nights."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from torch import Tensor
+
+from n2d3_core.datasets import CLASSIFICATION, FACE_DETECTION, SEGMENTATION, read_with
+from n2d3_core.datasets.layout import LabelledSet, spread
+from n2d3_core.evaluation.estimates import Estimate
+from n2d3_core.evaluation.predictions import Tester
+from n2d3_core.evaluation.task_scores import score_task
+from n2d3_core.io.devices import has_fast_bfloat16, pick_device
+from n2d3_core.io.paths import runs_folder
+from n2d3_core.understanding.recipe import Task
+from n2d3_core.workflows.models import open_network
+
+
+class Trial(NamedTuple):
+    dataset: str
+    score: str
+    label: str
+    minutes: int
+
+
+TRIALS: dict[Task, Trial] = {
+    "classify": Trial("bdd100k", "balanced_accuracy", "balanced accuracy", 10),
+    "segment": Trial("bdd10k-small", "miou", "mIoU", 5),
+    "detect_faces": Trial("fddb-small", "ap50", "face AP, synthetic", 5),
+}
+_READERS = {"classify": CLASSIFICATION, "segment": SEGMENTATION, "detect_faces": FACE_DETECTION}
+
+
+def run_dir(task: Task, method: str) -> Path:
+    return runs_folder() / "tasks" / f"{task}-{method}"
+
+
+def untuned_nights(task: Task, data: Path, most: int = 10_000) -> LabelledSet:
+    """At most that many night pictures, none of which settings were chosen on."""
+    whole = read_with(_READERS[task], TRIALS[task].dataset, data / TRIALS[task].dataset)
+    chosen = set(spread(sorted({e.path for e in whole.night} - set(whole.tuning)), most))
+    return replace(whole, day=[], night=[e for e in whole.night if e.path in chosen], tuning=())
+
+
+def score_behind(
+    front: Callable[[Tensor], Tensor], task: Task, method: str, nights: LabelledSet
+) -> tuple[Estimate, Estimate]:
+    """The score with `front` before the network, and its paired gain over the night as it is."""
+    device, name = pick_device(), TRIALS[task].score
+    network = open_network(task, run_dir(task, method), device)
+    found = score_task(
+        Tester(network, bfloat16=has_fast_bfloat16(device)), nights, front, lights=()
+    )
+    score, gain = (f"{part}_{name}" for part in ("night_enhanced", "enhancer_gain"))
+    return Estimate(found[score], found["margins"][score]), Estimate(
+        found[gain], found["margins"][gain]
+    )
