@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 # Notebook kernels and tools are found by name.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup demo test lint book notebooks
+.PHONY: setup demo test lint book pages notebooks
 
 setup: $(INSTALLED)
 
@@ -32,6 +32,9 @@ lint: setup
 
 book: setup
 	$(BIN)/jupyter-book build book/ --warningiserror --all
+
+pages: book
+	$(BIN)/python book/check_pages.py
 
 notebooks: setup
 	$(BIN)/python book/refresh_notebooks.py

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-from networks import TRIALS, score_behind, untuned_nights
+from networks import TRIALS, run_dir, score_behind, untuned_nights
 
 from n2d3_core.io.paths import tables_folder
 from n2d3_core.understanding.recipe import Task
@@ -19,10 +19,10 @@ NETWORKS = {"day_only": "day only", "full": "UniPrior"}
 if __name__ == "__main__":
     rows = []
     for task in TASKS:
-        nights = untuned_nights(task, Path(sys.argv[1]))
+        nights = untuned_nights(task, Path(sys.argv[1]) / TRIALS[task].dataset)
         for method, network in NETWORKS.items():
             for name, front in FRONT_ENDS.items():
-                score, gain = score_behind(front, task, method, nights)
+                score, gain = score_behind(front, task, run_dir(task, method), nights)
                 rows.append(
                     {"score": TRIALS[task].label, "network": network, "input": name}
                     | score._asdict()

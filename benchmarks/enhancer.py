@@ -1,19 +1,16 @@
 """The enhancer on LOL and in front of the three tasks: the supplement's Tables 2 to 4.
 
-    python benchmarks/enhancer.py DATA [SIDE [PICTURES]]   # After tasks.py.
-
-DATA holds lol and the tasks' sets. The supplement's variants are fitted at SIDE (the paper's is
-256), on at most PICTURES nights of each task. `fast` and its controls get all of them.
+python benchmarks/enhancer.py data --side 64 --pictures 12   # After tasks.py.
 """
 
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import cyclopts
 import pandas as pd
 import torch
-from networks import TRIALS, score_behind, untuned_nights
+from networks import TRIALS, run_dir, score_behind, untuned_nights
 from torch import Tensor
 
 from n2d3_core.datasets.lol import read_pairs
@@ -30,8 +27,27 @@ def method(preset: str, **changes: object) -> Method:
     return partial(enhance_pictures, recipe=choose_recipe(preset, changes))
 
 
-def main(data_root: str, side: str = "256", pictures: str = "10000") -> None:
-    data = Path(data_root)
+def main(
+    data: Path,
+    /,
+    *,
+    side: int = 256,
+    pictures: int = 10_000,
+    classify: tuple[Path, str] | None = None,
+    segment: tuple[Path, str] | None = None,
+    detect_faces: tuple[Path, str] | None = None,
+) -> None:
+    """Score every variant of the enhancer.
+
+    Args:
+        data: The folder that holds lol and the tasks' data sets.
+        side: The supplement's variants are fitted at this size.
+        pictures: They get at most this many nights of each task. `fast` gets all.
+        classify: A run folder, and the name of a data set. Default: those of tasks.py.
+        segment: Likewise.
+        detect_faces: Likewise.
+    """
+    networks = dict(zip(TRIALS, (classify, segment, detect_faces), strict=True))
     controls: dict[str, Method] = {"no enhancer": torch.clone, "plain control": plain_control}
     ours = controls | {"fast, zero steps": method("fast", steps=0), "fast": method("fast")}
     controls["paper, zero steps"] = method("paper", side=side, steps=0)
@@ -48,8 +64,11 @@ def main(data_root: str, side: str = "256", pictures: str = "10000") -> None:
         for task, trial in TRIALS.items():
             # As in the supplement, the loss weights are varied for classification alone.
             if table != "weights" or task == "classify":
-                nights = untuned_nights(task, data, 10_000 if table == "fast" else int(pictures))
-                estimates[f"gain in {trial.label}"] = score_behind(work, task, "full", nights)[1]
+                model, dataset = networks[task] or (run_dir(task, "full"), trial.dataset)
+                nights = untuned_nights(
+                    task, data / dataset, 10_000 if table == "fast" else pictures
+                )
+                estimates[f"gain in {trial.label}"] = score_behind(work, task, model, nights)[1]
         print(table, variant, estimates, flush=True)
         for score, estimate in estimates.items():
             rows.append({"table": table, "variant": variant, "score": score, **estimate._asdict()})
@@ -57,4 +76,4 @@ def main(data_root: str, side: str = "256", pictures: str = "10000") -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    cyclopts.run(main)

@@ -28,7 +28,7 @@ class Trial(NamedTuple):
 TRIALS: dict[Task, Trial] = {
     "classify": Trial("bdd100k", "balanced_accuracy", "balanced accuracy", 10),
     "segment": Trial("bdd10k-small", "miou", "mIoU", 5),
-    "detect_faces": Trial("fddb-small", "ap50", "face AP, synthetic", 5),
+    "detect_faces": Trial("fddb-small", "ap50", "face AP", 5),
 }
 _READERS = {"classify": CLASSIFICATION, "segment": SEGMENTATION, "detect_faces": FACE_DETECTION}
 
@@ -37,19 +37,19 @@ def run_dir(task: Task, method: str) -> Path:
     return runs_folder() / "tasks" / f"{task}-{method}"
 
 
-def untuned_nights(task: Task, data: Path, most: int = 10_000) -> LabelledSet:
-    """At most that many night pictures, none of which settings were chosen on."""
-    whole = read_with(_READERS[task], TRIALS[task].dataset, data / TRIALS[task].dataset)
+def untuned_nights(task: Task, root: Path, most: int = 10_000) -> LabelledSet:
+    """At most that many night pictures, none tuned on, of the data set that `root` is named for."""
+    whole = read_with(_READERS[task], root.name, root)
     chosen = set(spread(sorted({e.path for e in whole.night} - set(whole.tuning)), most))
     return replace(whole, day=[], night=[e for e in whole.night if e.path in chosen], tuning=())
 
 
 def score_behind(
-    front: Callable[[Tensor], Tensor], task: Task, method: str, nights: LabelledSet
+    front: Callable[[Tensor], Tensor], task: Task, model: Path, nights: LabelledSet
 ) -> tuple[Estimate, Estimate]:
     """The score with `front` before the network, and its paired gain over the night as it is."""
     device, name = pick_device(), TRIALS[task].score
-    network = open_network(task, run_dir(task, method), device)
+    network = open_network(task, model, device)
     found = score_task(
         Tester(network, bfloat16=has_fast_bfloat16(device)), nights, front, lights=()
     )

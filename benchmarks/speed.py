@@ -1,88 +1,208 @@
-"""Time translation through each interface, beside the paper's generator in the same run.
+"""Time every feature through Python, the command line and papermill, with peak memory.
 
-python benchmarks/speed.py
+    python benchmarks/speed.py [TABLE...]
+
+It writes book/tables/speed_TABLE.csv. On a GPU, `python benchmarks/speed.py training_step` also
+times the compiled step.
 """
 
-import subprocess
+import os
 import sys
 import tempfile
-import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache
 from pathlib import Path
 
-import torch
+import av
+import baselines
+import numpy as np
+import pandas as pd
+from baselines import Rows
+from measuring import Cost, run_python
+from readers import time_readers
 
-from n2d3_core import disentangle, enhance, translate
-from n2d3_core.io.paths import default_data_root, project_folder
+from n2d3_core.io.paths import default_data_root, project_folder, tables_folder
 from n2d3_core.io.pictures import list_pictures, read_picture, resize_picture, write_picture
-from n2d3_core.translation.resnet_generator import ResnetGenerator
+from n2d3_core.understanding.network import TaskNetwork
+from n2d3_core.understanding.network_files import save_network
+from n2d3_core.understanding.recipe import PRESETS, PriorRecipe
 
-FRAMES = 250
+SCRATCH = Path((_scratch := tempfile.TemporaryDirectory()).name)
+SMALL, FRAME, PHOTO, HUGE = (256, 256), (1280, 720), (4000, 3000), (8660, 5774)
+FEATURES = ("translate", "enhance", "disentangle", *PRESETS)
+TRAINERS = {
+    "train": "train",
+    "classify": "train-classifier",
+    "segment": "train-segmenter",
+    "detect_faces": "train-detector",
+}
+TRAINING_CALL = """
+import sys
+from n2d3_core.workflows import prior_plan, prior_training, translator_plan, translator_training
+task, given = sys.argv[1], {"steps": 20, "run_dir": sys.argv[2]}
+if task == "train":
+    translator_training.train_translator(translator_plan.plan_training(**given))
+else:
+    prior_training.train_with_prior(prior_plan.plan_prior_training(task, **given))
+"""
+TIMED_CALL = """
+import sys, timeit, pathlib, n2d3_core
+from n2d3_core.io.pictures import read_picture
+function, picture = getattr(n2d3_core, sys.argv[1]), read_picture(pathlib.Path(sys.argv[2]))
+call = lambda: function(picture, *sys.argv[3:], device="cpu")
+print(min(timeit.repeat(call, number=1, repeat=3)))
+"""
 
 
-def best_seconds(work: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return min(times)
+@cache
+def nights() -> list[np.ndarray]:
+    return [
+        read_picture(path) // 2 for path in list_pictures(default_data_root("samples") / "night")
+    ]
 
 
-def run(module: str, *arguments: object) -> None:
-    command = [sys.executable, "-m", module, *map(str, arguments)]
-    subprocess.run(command, check=True, capture_output=True)
+@cache
+def pictures(count: int, size: tuple[int, int]) -> Path:
+    """A folder of JPEG files."""
+    folder = SCRATCH / f"{count}-at-{size[0]}"
+    for index, night in enumerate(nights()[:count]):
+        write_picture(first := folder / f"{index}.jpg", resize_picture(night, *size[::-1]))
+        for copy in range(index + len(nights()), count, len(nights())):
+            (folder / f"{copy}.jpg").write_bytes(first.read_bytes())
+    return folder
 
 
-def report(label: str, work: Callable[[], object], repeats: int = 3, pictures: int = 1) -> None:
-    print(f"| {label} | {1000 * best_seconds(work, repeats) / pictures:,.0f} |", flush=True)
+@cache
+def video(frames: int) -> Path:
+    """A slow pan at 1280 × 720."""
+    scene = resize_picture(nights()[-1], 720, 1280 + frames)
+    with av.open(path := SCRATCH / f"{frames}.mp4", "w") as file:
+        stream = file.add_stream("libx264", 30, {"preset": "veryfast"})
+        stream.cctx.width, stream.cctx.height = FRAME
+        for left in range(frames):
+            view = np.ascontiguousarray(scene[:, left : left + 1280])
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(view, "rgb24")))
+        file.mux(stream.encode())
+    return path
 
 
-def main(scratch: Path) -> None:
-    photos = [read_picture(path) for path in list_pictures(default_data_root("samples") / "night")]
-    frames, out = scratch / "frames", scratch / "out"
-    for index in range(FRAMES):
-        write_picture(
-            frames / f"{index}.jpg", resize_picture(photos[index % len(photos)], 720, 1280)
-        )
+@cache
+def model(feature: str) -> list[Path]:
+    """A task's `fast` network, if the feature needs one. Its time does not depend on training."""
+    for task, presets in PRESETS.items():
+        if task == feature:
+            network = TaskNetwork(task, PriorRecipe(**presets["fast"]), "x" * 19, pretrained=False)
+            save_network(path := SCRATCH / f"{task}.safetensors", network, {})
+            return [path]
+    return []
 
-    print("| On the CPU | ms a picture |\n|---|--:|")
-    with torch.inference_mode():
-        baseline = partial(ResnetGenerator().eval(), torch.rand(1, 3, 720, 1280))
-        report("The paper's generator, 1280 × 720, forward pass in float32", baseline, repeats=1)
-    for function in (translate, enhance, disentangle):
-        for width, height in ((256, 256), (1280, 720), (4000, 3000)):
-            picture = resize_picture(photos[0], height, width)
-            report(
-                f"`{function.__name__}()`, {width} × {height}",
-                partial(function, picture, device="cpu"),
-            )
 
-    command = partial(run, "n2d3_core", "translate", "--device", "cpu", "-o", out)
-    report("`n2d3 translate`, one such frame", partial(command, frames / "0.jpg"))
-    report(f"`n2d3 translate`, {FRAMES} frames", partial(command, frames), 1, FRAMES)
-    report(
-        f"`n2d3 enhance`, {FRAMES // 5} frames",
-        partial(
-            run,
-            "n2d3_core",
-            "enhance",
-            "--device",
-            "cpu",
-            "-o",
-            out,
-            *sorted(frames.iterdir())[::5],
-        ),
-        1,
-        FRAMES // 5,
+def command(feature: str, inputs: Path) -> Cost:
+    options = [f"--model={path}" for path in model(feature)]
+    options += [] if feature == "classify" else ["-o", tempfile.mkdtemp(dir=SCRATCH)]
+    return run_python(
+        "-m", "n2d3_core", feature.replace("_", "-"), inputs, "--device=cpu", *options
     )
-    notebook = project_folder() / "notebooks" / "translate.ipynb"
-    options = "-p", "inputs", frames, "-p", "output", out, "-p", "device", "cpu"
-    papermill = partial(run, "papermill", notebook, scratch / "out.ipynb", *options)
-    report(f"`papermill translate.ipynb`, {FRAMES} frames", papermill, 1, FRAMES)
 
+
+def papermill(name: str, **given: object) -> Cost:
+    options = [word for pair in given.items() for word in ("-p", *pair)]
+    notebook = project_folder() / "notebooks" / f"{name}.ipynb"
+    return run_python("-m", "papermill", notebook, SCRATCH / "out.ipynb", *options)
+
+
+def cell(cost: Cost) -> str:
+    return f"{cost.seconds:.1f} s, {cost.gigabytes:.1f} GB"
+
+
+def python() -> Rows:
+    rows: Rows = {}
+    for feature in FEATURES:
+        for size in (SMALL, FRAME, PHOTO):
+            cost = run_python(
+                "-c", TIMED_CALL, feature, pictures(1, size) / "0.jpg", *model(feature)
+            )
+            row = rows.setdefault(f"`{feature}`", {})
+            row["{} × {}, ms".format(*size)] = round(1000 * float(cost.printed))
+        row["GB at the largest"] = round(cost.gigabytes, 1)
+    return rows
+
+
+def commands() -> Rows:
+    inputs = {"one frame": (1, FRAME), "100 frames": (100, FRAME), "12 megapixels": (1, PHOTO)}
+    inputs["50 megapixels"] = 1, HUGE
+    return {
+        f"`{feature.replace('_', '-')}`": {
+            n: cell(command(feature, pictures(*x))) for n, x in inputs.items()
+        }
+        for feature in FEATURES
+    }
+
+
+def frames() -> Rows:
+    def row(seconds: float) -> dict[str, float]:
+        return {"ms a frame": round(1000 * seconds), "times as fast": round(baseline / seconds)}
+
+    baseline, folder = baselines.papers_generator(), pictures(250, FRAME)
+    rows = {"the paper's generator, forward pass": row(baseline)}
+    for feature in ("translate", "enhance"):
+        notebook = papermill(feature, inputs=folder, output=SCRATCH / feature, device="cpu")
+        rows[f"`n2d3 {feature}`, JPEG files"] = row(command(feature, folder).seconds / 250)
+        rows[f"`n2d3 {feature}`, video"] = row(command(feature, video(250)).seconds / 250)
+        rows[f"`papermill {feature}.ipynb`, with its figures"] = row(notebook.seconds / 250)
+    return rows
+
+
+def scaling() -> Rows:
+    costs = {"`n2d3 --help`": min(run_python("-m", "n2d3_core", "--help") for _ in range(3))}
+    for count in (1, 10, 100, 1_000, 10_000):
+        costs[f"{count:,} of 256 × 256"] = command("translate", pictures(count, SMALL))
+    for count in (50, 500):
+        costs[f"a video of {count} frames"] = command("translate", video(count))
+    return {n: {"s": round(c.seconds, 2), "GB": round(c.gigabytes, 2)} for n, c in costs.items()}
+
+
+def trainers() -> Rows:
+    """Twenty steps on the samples and their scoring, and `evaluate` on the samples."""
+    rows: Rows = {}
+    for notebook, name in TRAINERS.items():
+        runs = [tempfile.mkdtemp(dir=SCRATCH) for _ in range(3)]
+        rows[f"`{name}`"] = {
+            "Python": cell(run_python("-c", TRAINING_CALL, notebook, runs[0])),
+            "command": cell(
+                run_python("-m", "n2d3_core", name, "--steps=20", "--run-dir", runs[1])
+            ),
+            "papermill": cell(papermill(notebook, steps=20, run_dir=runs[2])),
+        }
+    results = default_data_root("samples") / "night"
+    code = f"import n2d3_core; n2d3_core.evaluate({str(results)!r}, 'samples')"
+    evaluations = {
+        "Python": lambda: run_python("-c", code),
+        "command": lambda: run_python("-m", "n2d3_core", "evaluate", results, "--dataset=samples"),
+        "papermill": lambda: papermill("evaluate", results=results),
+    }
+    for interface, evaluate in evaluations.items():
+        os.environ["N2D3_CACHE"] = str(SCRATCH / interface)  # So that none finds features cached.
+        rows.setdefault("`evaluate`", {})[interface] = cell(evaluate())
+    del os.environ["N2D3_CACHE"]
+    return rows
+
+
+TABLES: dict[str, Callable[[], Rows]] = {
+    "frames": frames,
+    "python": python,
+    "commands": commands,
+    "scaling": scaling,
+    "trainers": trainers,
+    "readers": lambda: time_readers(SCRATCH),
+    "training_step": baselines.training_step,
+    "enhancers": baselines.enhancers,
+    "stems": baselines.stems,
+}
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+    with _scratch:
+        for name in sys.argv[1:] or TABLES:
+            table = pd.DataFrame.from_dict(TABLES[name](), orient="index", dtype=object)
+            print(f"{name}\n{table.to_string()}\n", flush=True)
+            table.to_csv(tables_folder() / f"speed_{name}.csv")

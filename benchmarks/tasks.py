@@ -1,4 +1,4 @@
-"""UniPrior's three tasks on real data, with the same minutes for each method.
+"""UniPrior's three tasks on real data: `full` for some minutes, and its controls.
 
     python benchmarks/tasks.py DATA [TASK...]
 
@@ -24,18 +24,22 @@ PARTS = ("day", "night", "night_other_half", "night_enhanced")
 
 def measure(task: Task, data: Path) -> None:
     trial, rows, details = TRIALS[task], [], list[dict[str, Any]]()
-    given = {"dataset": trial.dataset, "data_root": data / trial.dataset, "minutes": trial.minutes}
+    given = {"dataset": trial.dataset, "data_root": data / trial.dataset}
+    budget: dict[str, int] = {"minutes": trial.minutes}
     # The classifier's four methods are compared in ablations.ipynb, over seeds.
     for method in ("full", "day_only") if task == "classify" else ("full", "twins", "day_only"):
         plan = plan_prior_training(
             task,
             **given,
+            **budget,
             preset="fast",
             method=method,
             enhancer="fast",
             run_dir=run_dir(task, method),
         )
         metrics = train_with_prior(plan)
+        if task != "classify":
+            budget = {"steps": metrics["steps"]}
         for part in PARTS:
             if (name := f"{part}_{trial.score}") in metrics:
                 rows.append(

@@ -2,6 +2,7 @@ title: N2D3
 author: The N2D3 authors
 copyright: "2027"
 only_build_toc_files: true
+bibtex_bibfiles: [references.bib]
 
 # The chapters are stored with their outputs, and `pytest --nbval` checks them.
 execute:
@@ -11,10 +12,13 @@ parse:
   myst_enable_extensions: [amsmath, colon_fence, dollarmath]
 
 sphinx:
-  extra_extensions: [sphinx-mathjax-offline]
+  extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon]
   local_extensions:
     chapters: _extensions
+    generated: _extensions
   config:
+    autodoc_typehints: none
+    bibtex_reference_style: author_year
     myst_heading_anchors: 3
     nb_render_markdown_format: myst  # Plain CommonMark has no tables.
     html_theme_options:

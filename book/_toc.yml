@@ -1,6 +1,9 @@
 format: jb-book
 root: index
 parts:
+  - caption: Start
+    chapters:
+      - file: chapters/quickstart
   - caption: Night to day
     chapters:
       - file: chapters/physics
@@ -12,15 +15,30 @@ parts:
     chapters:
       - file: chapters/signal_prior
       - file: chapters/classify
+      - file: chapters/segment
+      - file: chapters/detect_faces
       - file: chapters/enhance
   - caption: Evidence
     chapters:
       - file: chapters/evaluate
       - file: chapters/ablations
-  - caption: Reference
+      - file: chapters/compare
+  - caption: Guides
     chapters:
       - file: usage
+      - file: training
       - file: data
+      - file: reproducing
+      - file: extending
+  - caption: Reference
+    chapters:
+      - file: generated/commands
+      - file: generated/parameters
+      - file: api
       - file: model_card
       - file: performance
+      - file: limits
+      - file: map
       - file: departures
+      - file: notation
+      - file: bibliography

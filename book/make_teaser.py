@@ -1,4 +1,4 @@
-"""Draw the before-and-after picture of the README and the front page, with the shipped model."""
+"""Draw the before-and-after pictures of the README and the front page, with the shipped model."""
 
 from pathlib import Path
 
@@ -13,6 +13,7 @@ PHOTOS = ("yokohama_posz.jpg", "yokohama_negz.jpg")
 if __name__ == "__main__":
     nights = [read_picture(default_data_root("samples") / "night" / name) for name in PHOTOS]
     pairs = [np.hstack([night, np.asarray(translate(night))]) for night in nights]
-    write_picture(
-        Path(__file__).parent / "teaser.jpg", np.vstack([pair[150:720] for pair in pairs])
-    )
+    book, strips = Path(__file__).parent, [pair[150:720] for pair in pairs]
+    write_picture(book / "teaser.jpg", np.vstack(strips))
+    for name, half in zip(("night", "day"), np.hsplit(strips[0], 2), strict=True):
+        write_picture(book / "_static" / f"{name}.jpg", np.ascontiguousarray(half))

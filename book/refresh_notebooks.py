@@ -1,4 +1,4 @@
-"""Rerun the named notebooks, or all, and store their outputs."""
+"""Rerun the named notebooks, or all, through papermill, and store their outputs."""
 
 import os
 import shutil
@@ -6,14 +6,23 @@ import sys
 from pathlib import Path
 
 import nbformat
-from nbclient import NotebookClient
+import papermill
 
 ROOT = Path(__file__).resolve().parents[1]
+_WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def refresh(path: Path) -> None:
+    """Only the outputs are taken over: no timings, and no widgets, which die with their kernel."""
     notebook = nbformat.read(path, as_version=4)
-    NotebookClient(notebook, record_timing=False, coalesce_streams=True).execute()
+    run = papermill.execute_notebook(path, None, progress_bar=False)
+    for cell, done in zip(notebook.cells, run.cells, strict=True):
+        if cell.cell_type == "code":
+            cell.execution_count, cell.outputs = done.execution_count, done.outputs
+            for output in cell.outputs:
+                output.get("data", {}).pop(_WIDGET, None)
+            if "remove-output" in cell.metadata.get("tags", ()):  # Progress bars.
+                cell.outputs = [output for output in cell.outputs if output.get("name") == "stderr"]
     nbformat.write(notebook, path)
 
 

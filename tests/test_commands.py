@@ -168,3 +168,28 @@ def test_a_result_that_cannot_be_written_does_not_stop_the_rest(tmp_path, write_
     report = translate_files(tmp_path / "in", tmp_path / "out")
     assert [job.target.name for job in report.done] == ["b.png"]
     assert "a.png: cannot be written" in report.failures[0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_DATA and sparse files")
+def test_what_passes_a_limit_is_refused_under_a_memory_cap(tmp_path):
+    (tmp_path / "pixels.png").write_bytes(png_header(30_000, 30_000))
+    for name in ("bytes.jpg", "labels.txt"):
+        with (tmp_path / name).open("wb") as file:
+            file.truncate(5 * 2**30)
+    script = """
+import resource, sys, pathlib
+from n2d3_core.datasets.layout import read_labels
+from n2d3_core.errors import N2D3Error
+from n2d3_core.io.pictures import read_picture
+resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+for file in sorted(pathlib.Path(sys.argv[1]).iterdir()):
+    try:
+        (read_labels if file.suffix == ".txt" else read_picture)(file)
+    except N2D3Error as error:
+        print(error)
+"""
+    ended = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
+    for line, limit in zip(
+        ended.stdout.splitlines(), ("2 GiB", "256 MiB", "120,000,000"), strict=True
+    ):
+        assert limit in line

@@ -1,5 +1,7 @@
+import contextlib
 import json
 
+import numpy as np
 import pytest
 import torch
 
@@ -189,3 +191,44 @@ def test_a_bad_training_picture_is_named_once_and_passed_over(tmp_path, write_pi
     assert caplog.text.count("empty.png: the file is empty") == 1
     with pytest.raises(DataError, match="None of the 1 pictures"):
         CropStream(paths[:1], (32, 32), 1.0, [0]).batch(0, 1)
+
+
+def test_bdd100k_labels_in_another_case_or_with_nulls_read_as_clean_ones(tmp_path, write_pictures):
+    box = {"category": "car", "box2d": {"x1": 1, "y1": 2, "x2": 30, "y2": 40}}
+    (tmp_path / "labels" / "det_20").mkdir(parents=True)
+    for split in ("train", "val"):
+        write_pictures(tmp_path / "images" / "100k" / split, ["n.jpg", "d.jpg"])
+        frames = [
+            {"name": "N.JPG", "attributes": {"timeofday": "Night"}, "labels": [None, box]},
+            {
+                "name": "d.jpg",
+                "attributes": {"timeofday": "daytime"},
+                "labels": [{"category": None}],
+            },
+        ]
+        (tmp_path / "labels" / "det_20" / f"DET_{split}.JSON").write_text(json.dumps(frames))
+    data = read_dataset("bdd100k", tmp_path)
+    assert data.boxes == {tmp_path / "images/100k/val/n.jpg": [("car", 1, 2, 30, 40)]}
+
+    file, chance = tmp_path / "labels" / "det_20" / "DET_val.JSON", np.random.default_rng(0)
+    assert 0 < survivals("bdd100k", tmp_path, file, chance) < 200
+
+
+def test_damaged_frame_matches_end_in_a_split_or_a_clear_error(alderley):
+    (file := alderley / "framematches.csv").write_text(
+        "".join(f"{n},{n // 2 + 1}\n" for n in range(1, 41))
+    )
+    assert 0 < survivals("alderley", alderley, file, np.random.default_rng(0)) < 200
+
+
+def survivals(name, root, file, chance):
+    """How many of 200 damaged copies of a label file are read. Any other ends in a DataError."""
+    whole, read = file.read_bytes(), 0
+    pieces = [b"", b"-", b"9e999", b"\n", b"\xff", b"\0", b" ", b"7", b"null", "²".encode()]
+    for _ in range(200):
+        place = chance.integers(len(whole))
+        piece = pieces[chance.integers(len(pieces))]
+        file.write_bytes(whole[:place] + piece + whole[place + chance.integers(3) :])
+        with contextlib.suppress(DataError):
+            read += bool(read_dataset(name, root).train.night)
+    return read

@@ -150,3 +150,16 @@ def test_eq_16_by_hand():
 def test_broken_features_show_in_the_loss(reweighting):
     anchors = torch.full((1, sum(SIZES), 6), torch.nan)
     assert weighted_nce(anchors, unit_vectors(sum(SIZES)), REGIONS, reweighting).isnan()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_plan_meets_its_marginals(seed):
+    rng = torch.Generator().manual_seed(seed)
+    count, dimensions = torch.randint(2, 200, (2,), generator=rng).tolist()
+    anchors, keys = F.normalize(torch.randn(2, 1, count, dimensions, generator=rng), dim=-1)
+    negatives = negative_mask(torch.randint(4, (1, count), generator=rng))
+    weights = transport.transport_log_weights(anchors @ keys.mT, negatives).exp()
+    for axis in (1, 2):
+        torch.testing.assert_close(
+            weights.sum(axis), negatives.sum(axis).float(), rtol=0.01, atol=0
+        )

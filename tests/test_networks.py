@@ -118,3 +118,11 @@ def test_the_layout_that_trains_gives_the_gradients_of_the_plain_one(preset, bat
     ours = gradients(torch.channels_last)
     plain = gradients(torch.contiguous_format)
     assert (ours - plain).norm() < 0.02 * plain.norm()
+
+
+@pytest.mark.parametrize("early", [True, False])
+def test_the_day_gate_cannot_close_early_in_a_run(early):
+    generator, crops = RelightingGenerator(4, 64 * 64), 0.1 * torch.rand(1, 3, 64, 64)
+    F.mse_loss(generator.decode(crops, generator.encode(crops), early).pictures, crops).backward()
+    learning = generator.coarse_head.weight.grad.flatten(1).any(1)
+    assert learning[:11].tolist() == [True] * 10 + [not early]

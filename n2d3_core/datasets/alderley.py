@@ -10,6 +10,7 @@ from n2d3_core.datasets.layout import (
     find_child,
     last_tenth,
     pictures_in,
+    read_labels,
     split,
 )
 from n2d3_core.errors import DataError
@@ -49,7 +50,7 @@ def _index(frame: Path) -> int:
 
 def _read_matches(table: Path) -> list[tuple[int, int]]:
     matches: list[tuple[int, int]] = []
-    lines = table.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    lines = read_labels(table, errors="replace").splitlines()
     for number, line in enumerate(lines, 1):
         cells = [cell.removesuffix(".0") for cell in re.findall(r'[^\s,;"]+', line)]
         if len(cells) == 2 and all(cell.isdecimal() for cell in cells):

@@ -16,6 +16,7 @@ from n2d3_core.datasets.layout import (
     LabelledSet,
     MissingDataError,
     NightAndDay,
+    find_child,
     pictures_in,
 )
 from n2d3_core.errors import DataError
@@ -46,7 +47,7 @@ class _Corners(msgspec.Struct):
 
 
 class _Label(msgspec.Struct):
-    category: str
+    category: str | None = None
     box2d: _Corners | None = None
 
 
@@ -109,14 +110,15 @@ def unpacked(root: Path) -> Path:
 
 
 def times_of_day(root: Path) -> dict[str, str]:
-    """By file name, for the frames of both splits."""
+    """By file name in lower case, for the frames of both splits."""
     indices = (_cached_index(_label_file(root, split), False) for split in ("train", "val"))
     return {name: time for index in indices for name, (time, _) in index.items()}
 
 
 def _label_file(root: Path, split: str) -> Path:
     names = f"det_20/det_{split}.json", f"bdd100k_labels_images_{split}.json"
-    labels = next((file for name in names if (file := root / "labels" / name).is_file()), None)
+    files = (root / "labels" / name for name in names)
+    labels = next(filter(None, (find_child(file.parent, file.name) for file in files)), None)
     if labels is None:
         raise MissingDataError(f"{root / 'labels' / names[0]} is not there")
     return labels
@@ -125,7 +127,7 @@ def _label_file(root: Path, split: str) -> Path:
 def _read_split(
     root: Path, split: str, with_boxes: bool = True
 ) -> tuple[NightAndDay, dict[Path, list[Box]]]:
-    pictures = {path.name: path for path in pictures_in(root / "images" / "100k", split)}
+    pictures = {path.name.casefold(): path for path in pictures_in(root / "images" / "100k", split)}
     labels = _label_file(root, split)
     index = _cached_index(labels, with_boxes)
     if absent := len(index.keys() - pictures.keys()):
@@ -144,7 +146,7 @@ def _cached_index(labels: Path, with_boxes: bool) -> _Index:
         raise DataError(f"{labels} is over {_MAX_LABEL_BYTES >> 30} GiB; the official file has 1")
     identity = labels.resolve(), status.st_size, status.st_mtime_ns, with_boxes
     key = hashlib.sha256(repr(identity).encode())
-    cached = cache_folder() / f"bdd100k-{key.hexdigest()[:16]}.json"
+    cached = cache_folder() / f"bdd100k-index-{key.hexdigest()[:16]}.json"
     with contextlib.suppress(OSError, msgspec.DecodeError):
         return msgspec.json.decode(cached.read_bytes(), type=_Index)
     index = _parse(labels, with_boxes)
@@ -160,17 +162,17 @@ def _parse(labels: Path, with_boxes: bool) -> _Index:
         for frame in msgspec.json.decode(content, type=list[_Frame]):
             time = frame.attributes.timeofday if frame.attributes else None
             boxes = _parse_boxes(frame.labels) if with_boxes else []
-            index[frame.name] = (time or "undefined").strip().lower(), boxes
+            index[frame.name.casefold()] = (time or "undefined").strip().lower(), boxes
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise DataError(f"{labels} is not a whole BDD100K label file in UTF-8: {error}") from error
     return index
 
 
 def _parse_boxes(raw: msgspec.Raw) -> list[Box]:
-    labels: list[_Label] | None = msgspec.json.decode(raw, type=list[_Label] | None)
+    labels: list[_Label | None] | None = msgspec.json.decode(raw, type=list[_Label | None] | None)
     boxes = []
     for label in labels or []:
-        if corners := label.box2d:
+        if label and label.category and (corners := label.box2d):
             category = label.category.strip().lower()
             category = _CATEGORIES_OF_2018.get(category, category)
             boxes.append(Box(category, corners.x1, corners.y1, corners.x2, corners.y2))

@@ -100,7 +100,7 @@ def pictures_in(root: Path, name: str) -> list[Path]:
     return pictures
 
 
-def read_labels(file: Path) -> str:
+def read_labels(file: Path, errors: str = "strict") -> str:
     """The text of a small label file, in any letter case and with or without a byte-order mark."""
     found = find_child(file.parent, file.name)
     if found is None:
@@ -108,7 +108,7 @@ def read_labels(file: Path) -> str:
     if found.stat().st_size > MAX_LABEL_BYTES:
         raise DataError(f"{found} is over the {MAX_LABEL_BYTES // 2**20} MiB that it may have")
     try:
-        return found.read_text(encoding="utf-8-sig")
+        return found.read_text(encoding="utf-8-sig", errors=errors)
     except UnicodeDecodeError:
         raise DataError(f"{found} is not text in UTF-8. Save it as that.") from None
 

@@ -79,7 +79,7 @@ def read_bdd10k(root: Path) -> LabelledSet:
     times = bdd100k.times_of_day(root)
 
     def at(time: str, examples: Sequence[Example]) -> list[Example]:
-        return [example for example in examples if times.get(example.path.name) == time]
+        return [example for example in examples if times.get(example.path.name.casefold()) == time]
 
     if not (night := at("night", train + val)):
         raise MissingDataError("the detection labels call none of the frames with masks night")

@@ -10,6 +10,7 @@ import numpy as np
 from n2d3_core.errors import PictureError
 from n2d3_core.io import MAX_PIXELS, atomic
 
+_MAX_BYTES = 2**31
 _JPEG = {".jpg", ".jpeg", ".jpe"}
 _HEIF = {".heic", ".heif"}
 _SIXTEEN_BIT = {".png", ".tif", ".tiff", ".ppm"}
@@ -42,6 +43,10 @@ def list_pictures(folder: Path, suffixes: Collection[str] = READABLE_SUFFIXES) -
 def read_picture(path: Path) -> np.ndarray:
     """The upright picture, as uint8 or uint16."""
     try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise ValueError(
+                f"it is over {_MAX_BYTES >> 30} GiB, more than any picture that we read"
+            )
         picture = _decode_heif(path) if path.suffix.lower() in _HEIF else _decode(path)
     except OSError as error:
         raise PictureError(f"{path}: {error.strerror or error}") from error

@@ -19,11 +19,15 @@ _LAMPS = 3
 
 
 def make_dark_twins(
-    day: Tensor, street_share: float, rng: torch.Generator, masks: Tensor | None = None
+    day: Tensor,
+    street_share: float,
+    rng: torch.Generator,
+    masks: Tensor | None = None,
+    least_light: float = 0.01,
 ) -> Tensor:
     """Street or, given masks, scene twins for that share of a shuffled batch; else sensor twins."""
     even = len(day) - round(street_share * len(day))
-    twins = [sensor_twins(day[:even], rng)] if even else []
+    twins = [sensor_twins(day[:even], rng, least_light)] if even else []
     if len(streets := day[even:]):
         twins.append(
             street_twins(streets, rng) if masks is None else scene_twins(streets, masks[even:], rng)
@@ -31,9 +35,9 @@ def make_dark_twins(
     return torch.cat(twins)
 
 
-def sensor_twins(day: Tensor, rng: torch.Generator) -> Tensor:
+def sensor_twins(day: Tensor, rng: torch.Generator, least_light: float = 0.01) -> Tensor:
     """UniPrior's twins: 1% to 10% of the light everywhere, and a sensor's noise."""
-    light = 0.01 + 0.09 * draw_per_picture(day, 1, rng)
+    light = least_light + 9 * least_light * draw_per_picture(day, 1, rng)
     return darken(day, light, draw_logarithmic(day, 1e-4, 0.012, rng), rng)
 
 

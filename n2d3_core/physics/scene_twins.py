@@ -19,7 +19,7 @@ _LAMP_COLOURS = ((1.0, 0.05, 0.03), (1.0, 0.9, 0.8), (1.0, 0.55, 0.15), (0.1, 1.
 _OTHER = (0.0, 0.4, 0, 0, 0, 0)
 _VEHICLE = (-0.3, 0.6, 7, 2, 0.3, 0)
 _AT_NIGHT = {
-    2: (-0.7, 0.7, 0.4, 2, 2, 0.3),  # building
+    2: (-1.0, 0.9, 0.4, 2, 2, 0.3),  # building
     5: (0.0, 0.5, 0, 5, 5, 0),  # pole
     6: (0.0, 0.5, 80, 0, 10, 80),  # traffic light
     7: (1.0, 0.7, 0, 0, 0, 0),  # traffic sign
@@ -27,6 +27,7 @@ _AT_NIGHT = {
     _SKY: (-4.0, 0.8, 0, 0.6, 0.6, 0),
     **dict.fromkeys((13, 14, 15), _VEHICLE),
 }
+_VEIL = 0.01, 0.5
 _LAMPS_AT_WIDTH = 128  # Larger pictures get the same lamps, enlarged.
 
 
@@ -54,7 +55,10 @@ def scene_twins(day: Tensor, masks: Tensor, rng: torch.Generator) -> Tensor:
     )
     lit = (day + 0.03) ** (GAMMA * (0.7 + 0.5 * hardness)) * log_light.exp()
     lit = lit / lit.mean((1, 2, 3), keepdim=True) * draw_logarithmic(day, 0.003, 0.06, rng)
-    scene = (lit + _lamps(day, masks, table[:, 2:], rng)).clamp(0, 1) ** (1 / GAMMA)
+    lit = lit + _lamps(day, masks, table[:, 2:], rng)
+    # A windscreen spreads some of the light over everything, which hides the shadows' outlines.
+    veil = lit.clamp(max=1).mean((2, 3), keepdim=True) * draw_logarithmic(day, *_VEIL, rng)
+    scene = (lit + veil).clamp(0, 1) ** (1 / GAMMA)
     return darken(scene, day.new_ones(()), draw_logarithmic(day, 1e-7, 1e-5, rng), rng)
 
 

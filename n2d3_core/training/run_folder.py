@@ -23,6 +23,7 @@ _UNSTATED = {
     "stages": 4,
     "head": "published",
     "longest_side": 2048,
+    "least_light": 0.01,
     "labelled_light": False,
     "brightened_share": 0.0,
 }

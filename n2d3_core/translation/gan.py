@@ -19,6 +19,7 @@ from n2d3_core.translation.recipe import Recipe
 from n2d3_core.translation.translator_files import build_generator
 
 _MATCHED_STAGES = 2
+_EARLY_STEPS = 150
 
 
 class TranslationGAN:
@@ -85,7 +86,7 @@ class TranslationGAN:
         crops = torch.cat(sources).contiguous(memory_format=torch.channels_last)
         with self.autocast:
             features = self.generator.encode(crops)
-            results, found_sky = self.generator.decode(crops, features)
+            results, found_sky = self.generator.decode(crops, features, index < _EARLY_STEPS)
         fake = results[of_night]
 
         def contrast(part: slice) -> Tensor:

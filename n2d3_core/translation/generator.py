@@ -24,8 +24,8 @@ class Generator(nn.Module, ABC):
         """The encoder's layers for training crops, from fine to coarse."""
 
     @abstractmethod
-    def decode(self, crops: Tensor, features: list[Tensor]) -> Decoded:
-        """The translation of training crops, from their own `encode`."""
+    def decode(self, crops: Tensor, features: list[Tensor], early: bool = False) -> Decoded:
+        """The translation of training crops, from their own `encode`, perhaps `early` in a run."""
 
     @abstractmethod
     def forward(self, pictures: Tensor) -> Tensor:

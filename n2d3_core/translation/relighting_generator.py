@@ -104,9 +104,12 @@ class RelightingGenerator(Generator):
             features.append(stage(features[-1]))
         return features[1:]
 
-    def decode(self, crops: Tensor, features: list[Tensor]) -> Decoded:
+    def decode(self, crops: Tensor, features: list[Tensor], early: bool = False) -> Decoded:
         lit, light = self._relight(crops, features)
-        return Decoded(crops.lerp(lit, light.strength), light.sky)
+        # While the relighting is still poor, the quickest way to a lower loss is to switch it off,
+        # and then it learns no more.
+        strength = light.strength.detach() if early else light.strength
+        return Decoded(crops.lerp(lit, strength), light.sky)
 
     def forward(self, pictures: Tensor) -> Tensor:
         """What training taught, at the crops' area, and three fixed steps at the full size."""

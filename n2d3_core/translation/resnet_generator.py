@@ -71,7 +71,7 @@ class ResnetGenerator(Generator):
             features.append(stage(features[-1]))
         return features
 
-    def decode(self, crops: Tensor, features: list[Tensor]) -> Decoded:
+    def decode(self, crops: Tensor, features: list[Tensor], early: bool = False) -> Decoded:
         return Decoded((self.decoder(features[-1]).float().tanh() + 1) / 2)
 
     def forward(self, pictures: Tensor) -> Tensor:

@@ -85,7 +85,7 @@ class PriorLearner:
     def twins(self, day: Tensor, targets: Tensor, rng: torch.Generator) -> Tensor:
         recipe = self.recipe
         masks = targets if recipe.labelled_light else None
-        twins = make_dark_twins(day, recipe.street_share, rng, masks)
+        twins = make_dark_twins(day, recipe.street_share, rng, masks, recipe.least_light)
         if recipe.brightened_share:
             twins = brighten_some(twins, recipe.brightened_share, rng)
         return twins

@@ -91,8 +91,13 @@ class TaskNetwork(nn.Module):
         return self.read(self.fitted(pictures, longest_side))
 
     def read(self, fitted: Tensor) -> Tensor:
-        """A detector's candidates are joined from three views, since a face may suit only one."""
+        """The outputs at test time, where a second look is cheap beside what it earns.
+
+        Our segmenter also sees the mirror image. A detector's candidates come from three sizes.
+        """
         outputs: Tensor = self.head(self.encode(fitted)[0])
+        if isinstance(self.head, LightSegmenter):
+            return outputs.lerp(self.head(self.encode(fitted.flip(3))[0]).flip(3), 0.5)
         if self.task != "detect_faces":
             return outputs
         side = max(fitted.shape[2:])

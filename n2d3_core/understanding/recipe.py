@@ -34,7 +34,7 @@ class PriorRecipe:
     width: Side = 224
     """Width of the network's input."""
     longest_side: LongestSide = 2048
-    """A detector trains on windows of that size, and looks at whole pictures, shrunk to this."""
+    """A detector trains on windows of height × width, and sees whole pictures shrunk to this."""
     keep_shape: bool = False
     """Let a classifier see whether a picture is tall or wide, which no darkness can hide."""
     zoom: Annotated[float, Meta(ge=1, le=8)] = 1.25
@@ -43,6 +43,8 @@ class PriorRecipe:
     """Day pictures in a step. Each also has a twin."""
     balanced: bool = False
     """Draw a classifier's rare classes as often as its common ones."""
+    least_light: Annotated[float, Meta(gt=0, le=0.1)] = 0.01
+    """An evenly dark twin has from this share of the day's light to ten times as much."""
     street_share: Share = 0.0
     """Share of twins with uneven light and lamps. The rest are evenly dark, as in the paper."""
     labelled_light: bool = False
@@ -136,8 +138,9 @@ PRESETS: dict[Task, dict[str, dict[str, Any]]] = {
             "labelled_light": True,
             "height": 64,
             "width": 128,
-            "learning_rate": 4e-4,
-            "head_rate": 10.0,
+            "brightened_share": 0.2,
+            "learning_rate": 2.5e-4,
+            "head_rate": 16.0,
             "zoom": 1.2,
             "consistency_weight": 1.0,
             "contrast_weight": 0.1,
@@ -154,18 +157,19 @@ PRESETS: dict[Task, dict[str, dict[str, Any]]] = {
         | {
             "head": "light",
             "head_width": 64,
-            "height": 192,
-            "width": 192,
+            "height": 160,
+            "width": 160,
             "longest_side": 320,
             "batch_size": 4,
-            "street_share": 0.5,
+            "least_light": 0.004,
+            "street_share": 0.25,
             "brightened_share": 0.25,
             "frozen_statistics": True,
             "learning_rate": 1.5e-4,
             "consistency_weight": 0.5,
             "decoding_weight": 0.2,
             "head_rate": 10.0,
-            "teacher_tokens": 36,
+            "teacher_tokens": 25,
             "taught_pictures": 1,
         },
     },

@@ -12,6 +12,8 @@ from n2d3_core.understanding.head import Head
 from n2d3_core.understanding.pyramid import Pyramid
 
 _HARD_CLASSES = (3, 4, 5, 6, 7, 11, 12, 14, 15, 16, 17, 18)  # Cityscapes' small or rare ones.
+_PLACE_WEIGHT = 8  # Two channels among hundreds would take long to be heard.
+_RARITY = 0.35
 
 
 class Segmenter(Head):
@@ -49,11 +51,17 @@ class LightSegmenter(Segmenter):
 
     def __init__(self, channels: Sequence[int], classes: int, width: int) -> None:
         super().__init__()
-        self.pyramid = Pyramid(channels, width)
+        self.pyramid = Pyramid([*channels[:-1], channels[-1] + 2], width)
         self.classify = nn.Conv2d(width, classes, 1)
 
     def forward(self, stages: Sequence[Tensor]) -> Tensor:
-        logits: Tensor = self.classify(self.pyramid(stages)[0])
+        # Where a night shows nothing, the place in the picture still says road or sky.
+        *fine, coarse = stages
+        axes = (torch.linspace(-1, 1, side, device=coarse.device) for side in coarse.shape[2:])
+        down, across = torch.meshgrid(*axes, indexing="ij")
+        places = _PLACE_WEIGHT * torch.stack([down, across.abs()]).expand(len(coarse), -1, -1, -1)
+        coarse = torch.cat([coarse, places.to(coarse.dtype)], 1)
+        logits: Tensor = self.classify(self.pyramid([*fine, coarse])[0])
         return logits
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
@@ -66,8 +74,8 @@ class LightSegmenter(Segmenter):
         present = weights.new_zeros(classes).index_add(0, truth, weights)
         overlaps = 2 * hits / (weights @ log_shares.exp() + present + 1)
         dice = ((1 - overlaps) * (present > 0)).sum() / (present > 0).sum().clamp(min=1)
-        weights = weights * (present + 20)[truth].rsqrt()
-        return 1.5 * dice - of_truth @ weights / weights.sum().clamp(min=1e-6)
+        weights = weights * (present + 20)[truth] ** -_RARITY
+        return 2 * dice - of_truth @ weights / weights.sum().clamp(min=1e-6)
 
 
 def _at_half_size(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,0 +1,140 @@
+"""Ours beside the plain form of the same work, in one process. Each gives a table's rows."""
+
+import statistics
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from measuring import best_seconds
+from torch import Tensor
+
+from n2d3_core import enhance
+from n2d3_core.enhancement.enhancer import Adaptation
+from n2d3_core.enhancement.recipe import choose_recipe
+from n2d3_core.enhancement.reference import PlainNetwork
+from n2d3_core.evaluation.cost import resnets
+from n2d3_core.io.devices import has_fast_bfloat16, move_to, pick_device
+from n2d3_core.notebook import load_picture, sample_path
+from n2d3_core.physics.regions import disentangle_regions
+from n2d3_core.translation import adversarial, degnce, transport
+from n2d3_core.translation.discriminators import PatchGAN
+from n2d3_core.translation.gan import TranslationGAN
+from n2d3_core.translation.recipe import Recipe
+from n2d3_core.translation.resnet_generator import ResnetGenerator
+
+Rows = dict[str, dict[str, Any]]
+PHOTO = sample_path("night/yokohama_negx.jpg")
+
+
+@torch.inference_mode()
+def papers_generator() -> float:
+    """Seconds for a frame of 1280 × 720 on the CPU, in eager float32."""
+    generator = ResnetGenerator().eval()
+    generator(torch.rand(1, 3, 64, 64))
+    return best_seconds(partial(generator, torch.rand(1, 3, 720, 1280)), 1)
+
+
+def enhancers() -> Rows:
+    dark = load_picture(PHOTO, 400, 600) / 3
+    plain = Adaptation(dark, choose_recipe("colie", {}), PlainNetwork)
+    times = {"CoLIE, 100 steps, plain form": best_seconds(lambda: plain.fit().result(), 1)}
+    for preset in ("paper", "fast"):
+        times[f"`{preset}`"] = best_seconds(partial(enhance, dark, preset, "cpu"), 4)
+    return _beside_the_first(times)
+
+
+@torch.inference_mode()
+def stems() -> Rows:
+    """Medians of 30 passes in float32, taken in turns so that a busy moment hits all alike."""
+    networks, rows = {n: move_to(net, torch.device("cpu")) for n, net in resnets().items()}, {}
+    for batch, side in ((1, 224), (8, 224), (32, 96)):
+        pictures = torch.rand(batch, 3, side, side).contiguous(memory_format=torch.channels_last)
+        passes = [
+            [best_seconds(partial(network, pictures), 1) for network in networks.values()]
+            for _ in range(30)
+        ]
+        plain, *others = map(statistics.median, zip(*passes, strict=True))
+        rows[f"{batch} at {side} px"] = {"ResNet-18, ms": round(1000 * plain, 1)} | {
+            f"{name}, % more": round(100 * (seconds / plain - 1))
+            for name, seconds in zip(list(networks)[1:], others, strict=True)
+        }
+    return rows
+
+
+def training_step() -> Rows:
+    """A step of `paper` at 256 px, on the best device."""
+    device, rng = pick_device(), torch.Generator(pick_device())
+    night, day = (
+        load_picture(p, 256, 256).to(device) for p in (PHOTO, sample_path("day/street_e1.jpg"))
+    )
+
+    def seconds(step: Callable[[], object]) -> float:
+        def finished() -> None:
+            step()
+            if device.type != "cpu":
+                torch.accelerator.synchronize()
+
+        return best_seconds(finished, 3 if device.type == "cpu" else 20)
+
+    def ours(bfloat16: bool, compiled: bool = False) -> float:
+        gan = TranslationGAN(Recipe(), device, bfloat16)
+        if compiled:
+            gan.compile()
+        return seconds(partial(gan.step, (night, day), 0, 0, rng))
+
+    def regions_and_transport() -> None:
+        regions = disentangle_regions(night)
+        for _ in range(5):
+            negatives = degnce.negative_mask(
+                degnce.sample_patches(regions, (256, 256), 256, rng)[1]
+            )
+            transport.transport_log_weights(torch.rand(negatives.shape, device=device), negatives)
+
+    times = {
+        "plain eager float32": seconds(_plain_step(night, day, rng)),
+        "ours, float32": ours(False),
+    }
+    if has_fast_bfloat16(device):
+        times["ours, bfloat16"] = ours(True)
+    if device.type == "cuda":
+        times["ours, bfloat16, compiled"] = ours(has_fast_bfloat16(device), True)
+    part = {"ms": round(1000 * seconds(regions_and_transport), 1)}
+    return _beside_the_first(times) | {"regions and transport alone": part}
+
+
+def _plain_step(night: Tensor, day: Tensor, rng: torch.Generator) -> Callable[[], None]:
+    """The same networks and losses as one would first write them, and as CUT does."""
+    night, day = night.contiguous(), day.contiguous()
+    generator, critic = ResnetGenerator().to(night.device), PatchGAN().to(night.device)
+    heads = [degnce.ProjectionHead(n).to(night.device) for n in generator.contrasted_channels]
+    for network in (generator, critic):
+        for name, layer in list(network.named_modules()):
+            if isinstance(layer, torch.nn.GroupNorm):
+                network.set_submodule(name, torch.nn.InstanceNorm2d(layer.num_channels))
+    of_generator = torch.optim.Adam([w for net in (generator, *heads) for w in net.parameters()])
+    of_critic = torch.optim.Adam(critic.parameters())
+
+    def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+
+    def step() -> None:
+        fake = generator.decode(night, generator.encode(night)).pictures
+        critic.requires_grad_(True)
+        descend(of_critic, adversarial.discriminator_loss(critic([day]), critic([fake.detach()])))
+        critic.requires_grad_(False)
+        features = generator.encode(fake), generator.encode(night)
+        contrast = degnce.degnce_loss(*features, heads, disentangle_regions(night), rng)
+        descend(of_generator, adversarial.generator_loss(critic([fake])) + contrast)
+
+    return step
+
+
+def _beside_the_first(times: dict[str, float]) -> Rows:
+    baseline = next(iter(times.values()))
+    return {
+        name: {"ms": round(1000 * seconds), "times as fast": round(baseline / seconds, 2)}
+        for name, seconds in times.items()
+    }

@@ -1,0 +1,86 @@
+"""Write the reference pages that follow from the code: commands and parameters."""
+
+import ast
+import inspect
+from collections.abc import Mapping
+from dataclasses import fields
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from sphinx.application import Sphinx
+
+from n2d3_core import cli
+from n2d3_core.enhancement import recipe as enhancer
+from n2d3_core.training.settings import PriorSettings, RunSettings, TranslatorSettings
+from n2d3_core.translation import recipe as translator
+from n2d3_core.understanding import recipe as uniprior
+
+FOLDER = Path(__file__).parents[1] / "generated"
+# Their options are on the parameters page, once.
+_GROUPS_LEFT_OUT = ("**Run**", "**Recipe")
+
+
+def meanings(settings: type) -> dict[str, str]:
+    """The string below each field that the class itself declares."""
+    (definition,) = ast.parse(inspect.getsource(settings)).body
+    assert isinstance(definition, ast.ClassDef)
+    return {
+        ast.unparse(field.target): ast.literal_eval(text.value)
+        for field, text in pairwise(definition.body)
+        if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr)
+    }
+
+
+def table(settings: type, presets: Mapping[str, Mapping[str, Any]]) -> str:
+    defaults = {field.name: field.default for field in fields(settings)}
+    rows = [["Parameter", *presets, "Meaning"], ["---"] * (len(presets) + 2)]
+    for name, meaning in meanings(settings).items():
+        values = (preset.get(name, defaults[name]) for preset in presets.values())
+        shown = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]
+        rows.append([f"`{name}`", *shown, as_text(meaning)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def as_text(words: str) -> str:
+    return words.replace("$", r"\$").replace("<", r"\<").replace("*_", r"\*_")
+
+
+def parameters() -> str:
+    default: dict[str, dict[str, Any]] = {"Default": {}}
+    sections = {
+        "Every trainer": table(RunSettings, default),
+        "The translator's run": table(TranslatorSettings, default),
+        "The translator's recipe": table(translator.Recipe, translator.PRESETS),
+        "UniPrior's runs": table(PriorSettings, default),
+        **{
+            f"The recipe of `{task}`": table(uniprior.PriorRecipe, presets)
+            for task, presets in uniprior.PRESETS.items()
+        },
+        "The enhancer's recipe": table(enhancer.EnhancerRecipe, enhancer.PRESETS),
+    }
+    opening = (
+        "# Parameters\n\nEach is `-p batch_size 8` to papermill, `--batch-size 8` on the command "
+        "line, and `batch_size=8` in Python. One that is left out follows the preset."
+    )
+    return "\n\n".join([opening, *(f"## {title}\n\n{body}" for title, body in sections.items())])
+
+
+def commands() -> str:
+    text = cli.app.generate_docs(include_toc=False)
+    blocks, kept = text[text.index("\n## ") :].split("\n\n"), []
+    for before, block in pairwise(["", *blocks]):
+        if not block.startswith(_GROUPS_LEFT_OUT) and not before.startswith(_GROUPS_LEFT_OUT):
+            kept.append(as_text(block))
+    opening = (
+        "# The command line\n\nThe trainers and `enhance` also take [their parameters]"
+        "(parameters.md). [The guide](../usage.md) says what is read and written.\n"
+    )
+    return opening + "\n\n".join(kept)
+
+
+def setup(app: Sphinx) -> dict[str, bool]:
+    FOLDER.mkdir(exist_ok=True)
+    for page in (parameters, commands):
+        (FOLDER / f"{page.__name__}.md").write_text(page() + "\n", encoding="utf-8")
+    return {"parallel_read_safe": True}
