@@ -14,7 +14,7 @@ from IPython.core.compilerop import CachingCompiler
 from n2d3_core import notebook
 from n2d3_core.training.settings import PriorSettings, TranslatorSettings
 from n2d3_core.translation.recipe import Recipe
-from n2d3_core.understanding.recipe import PriorRecipe
+from n2d3_core.understanding.recipe import PRESETS, PriorRecipe
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 TRAIN = NOTEBOOKS / "train.ipynb"
@@ -34,12 +34,15 @@ def test_a_chapter_is_stored_as_run_asserts_claims_and_defines_nothing(path):
     assert not any(out.get("name") == "stderr" for cell in cells for out in cell.outputs)
     nodes = {type(node) for cell in cells for node in ast.walk(ast.parse(cell.source))}
     assert ast.Assert in nodes
+    prose = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown"]
+    assert "?" in prose[0], "it opens with its question"
+    assert prose[-1].partition("## Things to try")[2].count("\n- ") in (2, 3)
     assert not nodes & {ast.FunctionDef, ast.ClassDef, ast.Lambda}
 
 
 @pytest.mark.parametrize(
     ("name", "settings", "recipe"),
-    [("train", TranslatorSettings, Recipe), ("classify", PriorSettings, PriorRecipe)],
+    [("train", TranslatorSettings, Recipe), *((task, PriorSettings, PriorRecipe) for task in PRESETS)],
 )
 def test_papermill_sees_every_setting_with_the_packages_default(name, settings, recipe):
     seen = {
