@@ -332,6 +332,8 @@ def _run(plan: "Plan", train: Callable[[], dict[str, Any]]) -> None:
     for name, value in metrics.items():
         if isinstance(value, int | float):
             print(f"{name}: {value:g}", file=sys.stderr)
+    if night := metrics["protocol"].get("night"):
+        print(f"The night: {night}", file=sys.stderr)
     print(f"Intervals, protocol and controls: {plan.run.metrics}", file=sys.stderr)
     print(plan.run.model)
     _name_left_out(metrics["unreadable"])
@@ -343,8 +345,11 @@ def _name_left_out(messages: Sequence[str]) -> None:
 
 
 def _finish(report: "Report", output: Path) -> None:
+    from n2d3_core.training.world import World
+
     kept = f", {len(report.resumed)} of them before a stop" if report.resumed else ""
     print(f"{len(report.done)} written to {output}{kept}")
+    World.current().wait_for_all()
     report.raise_failures()
 
 

@@ -31,13 +31,20 @@ def test_the_map_names_real_functions_tests_and_every_item_of_both_papers():
         items = " ".join(re.findall(r"\*\*(.+?)\*\*", part)).replace("18–20", "18, 19, 20")
         for kind, count in counts.items():
             lists = re.findall(rf"{kind} ([\d, ]+)", items)
-            assert {int(n) for n in re.findall(r"\d+", " ".join(lists))} == set(range(1, count[paper] + 1))
+            assert {int(n) for n in re.findall(r"\d+", " ".join(lists))} == set(
+                range(1, count[paper] + 1)
+            )
 
 
 @pytest.mark.parametrize(
     ("chapter", "file", "right", "wrong"),
     [
-        ("disentangle", "physics/regions.py", "response > response.mean", "response < response.mean"),
+        (
+            "disentangle",
+            "physics/regions.py",
+            "response > response.mean",
+            "response < response.mean",
+        ),
         ("degnce", "translation/transport.py", "(cosines / epsilon)", "(-cosines / epsilon)"),
     ],
     ids=["Eq. 11", "transport weights"],
@@ -67,7 +74,9 @@ def test_the_guides_reader_works(tmp_path, write_pictures, monkeypatch):
     guide = (ROOT / "book" / "extending.md").read_text(encoding="utf-8")
     exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], {})
     write_pictures(tmp_path, ["after_dark/a.png", "after_dark/pier/b.png", "noon/a.png"])
-    assert [path.name for path in datasets.read_dataset("harbour", tmp_path).test.night] == ["b.png"]
+    assert [path.name for path in datasets.read_dataset("harbour", tmp_path).test.night] == [
+        "b.png"
+    ]
 
 
 def test_sliders_and_uploads_redraw_the_figure():

@@ -87,6 +87,8 @@ def test_one_process_writes_and_a_stopped_run_resumes(tiny, tmp_path):
 
 def test_a_folder_is_shared_out(tmp_path, write_pictures):
     write_pictures(tmp_path / "in", [f"{n}.png" for n in range(5)])
+    (tmp_path / "in" / "broken.png").touch()
     ended = torchrun("-m", "n2d3_core", "disentangle", tmp_path / "in", "-o", tmp_path / "out")
     assert sorted(word for word in ended.stdout.split() if word.isdigit()) == ["2", "3"]
+    assert (ended.returncode, "broken.png: the file is empty" in ended.stderr) == (1, True)
     assert len(list((tmp_path / "out").iterdir())) == 5

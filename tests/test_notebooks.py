@@ -42,7 +42,10 @@ def test_a_chapter_is_stored_as_run_asserts_claims_and_defines_nothing(path):
 
 @pytest.mark.parametrize(
     ("name", "settings", "recipe"),
-    [("train", TranslatorSettings, Recipe), *((task, PriorSettings, PriorRecipe) for task in PRESETS)],
+    [
+        ("train", TranslatorSettings, Recipe),
+        *((task, PriorSettings, PriorRecipe) for task in PRESETS),
+    ],
 )
 def test_papermill_sees_every_setting_with_the_packages_default(name, settings, recipe):
     seen = {

@@ -1,3 +1,4 @@
+import contextlib
 from fractions import Fraction
 
 import av
@@ -6,7 +7,7 @@ import pytest
 
 from conftest import SAMPLES
 from n2d3_core import enhance, translate
-from n2d3_core.errors import SettingsError
+from n2d3_core.errors import PictureError, SettingsError
 from n2d3_core.io.pictures import read_picture, resize_picture
 from n2d3_core.io.video import convert_video
 from n2d3_core.physics.steadying import Steadier
@@ -120,7 +121,8 @@ def test_bad_videos_are_named_and_the_rest_are_done(tmp_path, scenes):
     assert [message.split(": ")[-1] for message in report.failures] == [
         "not a video, or cut short"
     ] * 2
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["whole.mp4"]
+    assert [path.name for path in (tmp_path / "out").glob("[!.]*")] == ["whole.mp4"]
+    assert enhance_files(source, tmp_path / "out").resumed == report.done
     (refusal,) = disentangle_files(source / "whole.mp4", tmp_path / "maps").failures
     assert "only translate and enhance" in refusal
     with pytest.raises(SettingsError, match="both be videos"):
@@ -140,3 +142,27 @@ def test_frames_are_streamed_and_an_interruption_leaves_no_file(tmp_path, scenes
     with pytest.raises(KeyboardInterrupt):
         convert_video(source, tmp_path / "out" / "a.mp4", interrupted)
     assert list((tmp_path / "out").iterdir()) == []
+
+
+def test_joined_files_go_on_in_time_and_a_cut_off_one_keeps_its_frames(tmp_path, scenes):
+    frames = [np.roll(scenes[0], 9 * n, 1) for n in range(30)]
+    part = write_video(tmp_path / "part.ts", frames, range(0, 1200, 40), sound=True)
+    (joined := tmp_path / "joined.ts").write_bytes(2 * part.read_bytes())
+    with contextlib.suppress(PictureError):  # FFmpeg may call the seam damage.
+        convert_video(joined, tmp_path / "out.mkv", iter)
+    after, sound = read_video(tmp_path / "out.mkv")
+    assert np.diff([frame.time for frame in after]) == pytest.approx([0.04] * 59)
+    assert len(sound) == 2 * len(read_video(part)[1])
+
+    whole = write_video(tmp_path / "whole.avi", frames, range(30), codec="mpeg4").read_bytes()
+    (cut := tmp_path / "cut.avi").write_bytes(whole[: len(whole) * 3 // 4])
+    with pytest.raises(PictureError, match=r"cut\.avi: it is damaged or cut short\. The rest"):
+        convert_video(cut, tmp_path / "rest.avi", iter)
+    assert 10 < len(read_video(tmp_path / "rest.avi")[0]) < 30
+
+
+def test_sound_that_cannot_be_kept_is_named(tmp_path, scenes):
+    source = write_video(tmp_path / "a.mp4", [scenes[0]] * 8, sound=True)
+    with pytest.raises(PictureError, match="cannot hold its sound"):
+        convert_video(source, tmp_path / "a.webm", iter)
+    assert len(read_video(tmp_path / "a.webm")[0]) == 8

@@ -117,8 +117,7 @@ def times_of_day(root: Path) -> dict[str, str]:
 
 def _label_file(root: Path, split: str) -> Path:
     names = f"det_20/det_{split}.json", f"bdd100k_labels_images_{split}.json"
-    files = (root / "labels" / name for name in names)
-    labels = next(filter(None, (find_child(file.parent, file.name) for file in files)), None)
+    labels = next(filter(None, (find_child(root, f"labels/{name}") for name in names)), None)
     if labels is None:
         raise MissingDataError(f"{root / 'labels' / names[0]} is not there")
     return labels

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -38,8 +37,7 @@ FACE_PHOTOS = [f"day/{name}" for name in _BACKGROUNDS]
 def read_streets(root: Path) -> LabelledSet:
     """Sky, buildings, bushes and a road. Held-out ones are new cuts of the same pieces."""
     folder = _made_once("streets", [root / name for name in STREET_PHOTOS], _write_streets)
-    data = street_scenes.read_folder(folder)
-    return replace(data, night=data.day, synthetic_night=True, tuning=())
+    return street_scenes.read_folder(folder)
 
 
 def read_faces(root: Path) -> LabelledSet:

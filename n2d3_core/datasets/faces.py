@@ -65,10 +65,10 @@ def _usable(boxes: list[Corners], place: str) -> tuple[Corners, ...]:
 
 def read_wider_face(root: Path) -> LabelledSet:
     def split(name: str) -> list[Example]:
-        folder = (find_child(root, f"WIDER_{name}") or root / f"WIDER_{name}") / "images"
-        if not folder.is_dir():
-            raise MissingDataError(f"{folder} is not there")
-        lines = _lines(root / "wider_face_split" / f"wider_face_{name}_bbx_gt.txt")
+        if not (folder := find_child(root, f"WIDER_{name}/images")):
+            raise MissingDataError(f"{root / f'WIDER_{name}' / 'images'} is not there")
+        labels = find_child(root, "wider_face_split") or root / "wider_face_split"
+        lines = _lines(labels / f"wider_face_{name}_bbx_gt.txt")
         examples = []
         for heading in lines:
             count = (counted := _next(lines, heading)).count()

@@ -85,6 +85,9 @@ def find_child(folder: Path, name: str) -> Path | None:
     """`folder / name` in any letter case, as Windows and macOS would find it."""
     if (folder / name).exists():
         return folder / name
+    first, _, rest = name.partition("/")
+    if rest:
+        return find_child(parent, rest) if (parent := find_child(folder, first)) else None
     children = sorted(folder.iterdir()) if folder.is_dir() else []
     return next((child for child in children if child.name.lower() == name.lower()), None)
 

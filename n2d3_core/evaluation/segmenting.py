@@ -15,8 +15,9 @@ from n2d3_core.evaluation.estimates import Estimate, bootstrap_confusion
 from n2d3_core.io.extras import import_extra
 from n2d3_core.io.masks import read_mask
 from n2d3_core.io.pretrained import IMAGENET_MEAN, IMAGENET_STD
-from n2d3_core.io.tensors import bicubic, resize, to_tensor
+from n2d3_core.io.tensors import bicubic, to_tensor
 from n2d3_core.understanding.network_files import load_network
+from n2d3_core.understanding.segmentation import best_classes
 
 _CLASSES = len(CITYSCAPES_CLASSES)
 _PAPER_SIZE = (512, 1024)
@@ -71,7 +72,7 @@ class Segmentation:
             return None
         mask = torch.from_numpy(read_mask(self.masks[path], night.shape, _CLASSES))
         logits = self.segmenter.logits(to_tensor(result))
-        predicted = resize(logits, mask.shape)[0].argmax(0)
+        predicted = best_classes(logits[0], mask.shape)
         tally = sparse_confusion(mask, predicted, _CLASSES)
         return tally if tally.values().numel() else None
 

@@ -9,10 +9,14 @@ from pathlib import Path
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A hidden file to write, which takes the place of `path` if nothing goes wrong."""
+def replacing(path: Path, only_writer: bool = False) -> Iterator[Path]:
+    """A hidden file to write, which takes the place of `path` if nothing goes wrong.
+
+    The `only_writer` of a path always gets the same one, and so replaces what a killed run left.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    name = uuid.uuid5(uuid.NAMESPACE_URL, ascii(path.name)) if only_writer else uuid.uuid4()
+    partial = path.with_name(f".{name.hex}.partial")
     try:
         yield partial
         partial.replace(path)

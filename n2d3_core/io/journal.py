@@ -17,6 +17,7 @@ class Journal:
 
     def __init__(self, file: TextIO, method: str, beside: Sequence[str]) -> None:
         self._file, self._method, self._beside = file, method, beside
+        self.keep = False
         file.seek(0)
         self._done = set(file.read().split())
         file.write("\n")  # A killed job may have left half a line.
@@ -28,7 +29,8 @@ class Journal:
             return False
 
     def add(self, job: Job) -> None:
-        print(self._digest(job), file=self._file, flush=True)
+        with contextlib.suppress(FileNotFoundError):  # Someone has moved it on already.
+            print(self._digest(job), file=self._file, flush=True)
 
     def _digest(self, job: Job) -> str:
         files = [job.source, *job.results(self._beside)]
@@ -38,9 +40,10 @@ class Journal:
 
 @contextlib.contextmanager
 def open_journal(folder: Path, method: str, beside: Sequence[str]) -> Iterator[Journal]:
-    """Kept as a hidden file in `folder`, until the job has run to its end."""
+    """A hidden file in `folder`, until the job has run to its end without setting `keep`."""
     path = folder / f".n2d3-unfinished-{hashlib.sha256(ascii(method).encode()).hexdigest()[:12]}"
     folder.mkdir(parents=True, exist_ok=True)
     with path.open("a+", encoding="ascii", errors="ignore") as file:
-        yield Journal(file, method, beside)
-    path.unlink(missing_ok=True)
+        yield (journal := Journal(file, method, beside))
+    if not journal.keep:
+        path.unlink(missing_ok=True)

@@ -11,16 +11,7 @@ from n2d3_core.notebook.displays import (
     show_source,
     show_table,
 )
-from n2d3_core.notebook.runs import (
-    LiveProgress,
-    show_class_iou,
-    show_faces,
-    show_masks,
-    show_metrics,
-    show_mistakes,
-    show_precision,
-    show_run,
-)
+from n2d3_core.notebook.runs import LiveProgress, show_run
 from n2d3_core.notebook.sliders import explore_regions, explore_translation
 from n2d3_core.notebook.stored import (
     show_estimates,
@@ -29,6 +20,14 @@ from n2d3_core.notebook.stored import (
     show_stored,
     show_stored_scores,
     stored_table,
+)
+from n2d3_core.notebook.tasks import (
+    show_class_iou,
+    show_faces,
+    show_masks,
+    show_metrics,
+    show_mistakes,
+    show_precision,
 )
 
 __all__ = [

@@ -6,9 +6,9 @@ whole picture teaches that.
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from n2d3_core.io.masks import IGNORED
+from n2d3_core.io.tensors import enlarge
 from n2d3_core.physics.exposure import GAMMA, darken, draw_logarithmic, draw_per_picture
 from n2d3_core.physics.gaussian_filters import GaussianFilters
 
@@ -50,7 +50,7 @@ def scene_twins(day: Tensor, masks: Tensor, rng: torch.Generator) -> Tensor:
     log_light = (
         log_light
         + torch.cat([warmth, 0.3 * green - 0.1, -warmth], 1)
-        + F.interpolate(patches, day.shape[2:], mode="bilinear")
+        + enlarge(patches, day.shape[2:])
         + 3 * beam * headlights
     )
     lit = (day + 0.03) ** (GAMMA * (0.7 + 0.5 * hardness)) * log_light.exp()
@@ -79,7 +79,7 @@ def _lamps(day: Tensor, masks: Tensor, rates: Tensor, rng: torch.Generator) -> T
     points = torch.einsum("blhw,lc->bchw", strengths, day.new_tensor(_LAMP_COLOURS))
     glow = 0.55 * _blur(points, 0.6) + 0.25 * _blur(points, 2) + 0.2 * _blur(points, 8)
     glow = glow + 0.3 * (glow.mean(1, keepdim=True) - 0.2).clamp(min=0)  # Cores burn to white.
-    return F.interpolate(glow, day.shape[2:], mode="bilinear")
+    return enlarge(glow, day.shape[2:])
 
 
 def _blur(maps: Tensor, sigma: float) -> Tensor:

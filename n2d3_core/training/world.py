@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 import torch
 from torch import Tensor, distributed
@@ -27,17 +28,23 @@ class World:
         return self.rank == 0
 
     @contextlib.contextmanager
-    def joined(self, device: torch.device) -> Iterator[None]:
+    def joined(self, device: torch.device, patience: timedelta | None = None) -> Iterator[None]:
         if self.size == 1 or distributed.is_initialized():
             yield
             return
         if device.type == "cuda":
             torch.cuda.set_device(device.index or 0)
-        distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
+        backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+        distributed.init_process_group(backend, timeout=patience)
         try:
             yield
         finally:
             distributed.destroy_process_group()
+
+    def wait_for_all(self) -> None:
+        """torchrun ends every process as soon as one exits with an error."""
+        with self.joined(torch.device("cpu"), timedelta(days=30)):
+            self.gathered([])
 
     def leaders(self, value: float) -> float:
         """The leader's value, so that all take the same decision."""

@@ -48,7 +48,11 @@ def notice_of(path: Path) -> dict[str, str]:
 
 def describe_start(path: Path, recipe: Recipe) -> dict[str, Any]:
     """What a run that goes on from this model must record: its digest, and its data's notice."""
-    settings = load_tensors(path, _KIND)[1]
+    if path.suffix.lower() in cut_files.SUFFIXES:
+        width = cut_files.load_cut_generator(path).contrasted_channels[1] // 2
+        settings = {"generator": "resnet9", "width": width}
+    else:
+        settings = load_tensors(path, _KIND)[1]
     for name in ("generator", "width"):
         if settings.get(name) != getattr(recipe, name):
             raise SettingsError(f"To start from {path}, set {name} to {settings.get(name)}.")

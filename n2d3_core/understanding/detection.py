@@ -4,19 +4,28 @@ Boxes are x1, y1, x2, y2 in shares of the picture's width and height. Targets ar
 with boxes of no area. An output has a row for each candidate, which starts with a logit and a box.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
+from n2d3_core.io.tensors import resize
 from n2d3_core.understanding.head import Head
 
+_CELL = 32
 _LEAST_SCORE = 0.01
 _MOST_CANDIDATES, _MOST_FACES = 5000, 750
 _OVERLAP, _AGREEMENT = 0.3, 0.5
 
 
 class Detector(Head):
+    def look(self, read: Callable[[Tensor], Tensor], pictures: Tensor) -> Tensor:
+        """Candidates from three sizes, one of them mirrored: a face may suit only one."""
+        smaller, half = (shrunk(pictures, round(x * max(pictures.shape[2:]))) for x in (0.7, 0.5))
+        logit, left, top, right, bottom = read(smaller.flip(3))[..., :5].unbind(-1)
+        mirrored = torch.stack([logit, 1 - right, top, 1 - left, bottom], -1)
+        return torch.cat([read(pictures)[..., :5], mirrored, read(half)[..., :5]], 1)
+
     def answer(self, output: Tensor, size: Sequence[int]) -> Tensor:
         """Faces (N, 5), the surest first: x1, y1, x2, y2 in pixels, and a score."""
         from torchvision.ops import box_iou, nms
@@ -43,10 +52,10 @@ def has_area(boxes: Tensor) -> Tensor:
     return (boxes[..., 2:] > boxes[..., :2]).all(-1)
 
 
-def unmirrored(outputs: Tensor) -> Tensor:
-    """The logits and boxes of a mirrored picture, for the picture itself."""
-    logit, left, top, right, bottom = outputs[..., :5].unbind(-1)
-    return torch.stack([logit, 1 - right, top, 1 - left, bottom], -1)
+def shrunk(pictures: Tensor, longest_side: float) -> Tensor:
+    """To at most about that side, in whole cells of the coarsest stage."""
+    scale = min(1, longest_side / max(pictures.shape[2:])) / _CELL
+    return resize(pictures, [max(1, round(side * scale)) * _CELL for side in pictures.shape[2:]])
 
 
 def cell_centres(maps: Tensor) -> Tensor:

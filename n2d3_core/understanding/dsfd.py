@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from n2d3_core.io.tensors import enlarge
 from n2d3_core.understanding.detection import Detector, cell_centres, has_area, one_pixel
 
 _ANCHOR_WIDTHS = (16, 32, 64, 128, 256, 512)
@@ -42,7 +43,7 @@ class FeatureEnhance(nn.Module):
     def forward(self, maps: Tensor, coarser: Tensor | None) -> Tensor:
         maps = self.current(maps)
         if self.upper:
-            maps = maps * F.interpolate(self.upper(coarser), maps.shape[2:], mode="bilinear")
+            maps = maps * enlarge(self.upper(coarser), maps.shape[2:])
         parts = zip(self.branches, maps.split(self.parts, 1), strict=True)
         return torch.cat([branch(part) for branch, part in parts], 1)
 
@@ -101,7 +102,8 @@ def match(anchors: Tensor, faces: Tensor) -> Tensor:
 
     if not len(faces):
         return anchors.new_full((len(anchors),), -1, dtype=torch.long)
-    overlaps = box_iou(anchors, faces)
+    # In parts: a crowd of thousands would need gigabytes of intermediate results.
+    overlaps = torch.cat([box_iou(anchors, part) for part in faces.split(256)], 1)
     best, owner = overlaps.max(1)
     owner = owner.masked_fill(best < _MATCHING_OVERLAP, -1)
     owner[overlaps.argmax(0)] = torch.arange(len(faces), device=faces.device)

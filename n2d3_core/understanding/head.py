@@ -1,7 +1,7 @@
 """All that is particular to a task: its last layers, its loss, its answer and its anchors."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from torch import Tensor, nn
 
@@ -17,6 +17,10 @@ class Head(nn.Module, ABC):
     @abstractmethod
     def answer(self, output: Tensor, size: Sequence[int]) -> Tensor:
         """What one picture's output says of it, at that picture's height and width."""
+
+    def look(self, read: Callable[[Tensor], Tensor], pictures: Tensor) -> Tensor:
+        """The outputs at test time, when a head may `read` more than one view of the pictures."""
+        return read(pictures)
 
     def anchors(self, similarity: Tensor, targets: Tensor, grid: tuple[int, int]) -> Tensor:
         """For each picture, the token (B,) around which the contrast loss draws its region.

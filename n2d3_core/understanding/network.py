@@ -11,7 +11,7 @@ from n2d3_core.io.pretrained import create_network, input_statistics
 from n2d3_core.io.tensors import resize
 from n2d3_core.physics.signal_prior import SignalPrior
 from n2d3_core.understanding.classification import Classifier
-from n2d3_core.understanding.detection import unmirrored
+from n2d3_core.understanding.detection import shrunk
 from n2d3_core.understanding.dsfd import DualShot
 from n2d3_core.understanding.head import Head
 from n2d3_core.understanding.light_detector import LightDetector
@@ -68,9 +68,7 @@ class TaskNetwork(nn.Module):
     def fitted(self, pictures: Tensor, longest_side: int | None = None) -> Tensor:
         """At the network's input size. A detector's follows the picture's own shape."""
         if self.task == "detect_faces":
-            size = pictures.shape[2:]
-            scale = min(1, (longest_side or self.recipe.longest_side) / max(size)) / _STRIDES[-1]
-            return resize(pictures, [max(1, round(side * scale)) * _STRIDES[-1] for side in size])
+            return shrunk(pictures, longest_side or self.recipe.longest_side)
         aspects = pictures.new_full((len(pictures),), pictures.shape[3] / pictures.shape[2])
         return self.framed(resize(pictures, (self.recipe.height, self.recipe.width)), aspects)
 
@@ -91,16 +89,4 @@ class TaskNetwork(nn.Module):
         return self.read(self.fitted(pictures, longest_side))
 
     def read(self, fitted: Tensor) -> Tensor:
-        """The outputs at test time, where a second look is cheap beside what it earns.
-
-        Our segmenter also sees the mirror image. A detector's candidates come from three sizes.
-        """
-        outputs: Tensor = self.head(self.encode(fitted)[0])
-        if isinstance(self.head, LightSegmenter):
-            return outputs.lerp(self.head(self.encode(fitted.flip(3))[0]).flip(3), 0.5)
-        if self.task != "detect_faces":
-            return outputs
-        side = max(fitted.shape[2:])
-        smaller, half = (self.fitted(fitted, round(share * side)) for share in (0.7, 0.5))
-        mirrored, half = (self.head(self.encode(view)[0]) for view in (smaller.flip(3), half))
-        return torch.cat([outputs[..., :5], unmirrored(mirrored), half[..., :5]], 1)
+        return self.head.look(lambda view: self.head(self.encode(view)[0]), fitted)

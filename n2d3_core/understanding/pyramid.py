@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from torch import Tensor, nn
-from torch.nn import functional as F
+
+from n2d3_core.io.tensors import enlarge
 
 
 def _convolution(inputs: int, outputs: int) -> nn.Sequential:
@@ -28,6 +29,6 @@ class Pyramid(nn.Module):
         for stage, narrow, smooth in [*zip(stages, self.narrow, self.smooth, strict=True)][::-1]:
             maps = narrow(stage)
             if levels:
-                maps = maps + F.interpolate(levels[0], maps.shape[2:], mode="bilinear")
+                maps = maps + enlarge(levels[0], maps.shape[2:])
             levels.insert(0, smooth(maps))
         return levels

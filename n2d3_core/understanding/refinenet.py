@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+from n2d3_core.io.tensors import enlarge
 from n2d3_core.understanding.segmentation import Segmenter
 
 
@@ -40,7 +40,7 @@ class _RefineBlock(nn.Module):
     def forward(self, stage: Tensor, coarser: Tensor | None) -> Tensor:
         maps = self.adapt(stage)
         if coarser is not None:
-            enlarged = F.interpolate(self.fuse[1](coarser), maps.shape[2:], mode="bilinear")
+            enlarged = enlarge(self.fuse[1](coarser), maps.shape[2:])
             maps = self.fuse[0](maps) + enlarged
         maps = context = maps.relu()
         for pool in self.pools:

@@ -1,19 +1,30 @@
 """One Cityscapes class for each pixel: what both segmenters share, and our light one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from n2d3_core.io.masks import IGNORED
-from n2d3_core.io.tensors import average_to, resize
+from n2d3_core.io.tensors import average_to, enlarge, resize
 from n2d3_core.understanding.head import Head
 from n2d3_core.understanding.pyramid import Pyramid
 
 _HARD_CLASSES = (3, 4, 5, 6, 7, 11, 12, 14, 15, 16, 17, 18)  # Cityscapes' small or rare ones.
 _PLACE_WEIGHT = 8  # Two channels among hundreds would take long to be heard.
 _RARITY = 0.35
+
+
+def best_classes(output: Tensor, size: Sequence[int]) -> Tensor:
+    """Class ids (H, W). A class at a time, as all would take a gigabyte at 12 megapixels."""
+    best = output.new_full(tuple(size), -torch.inf)
+    ids = torch.zeros_like(best, dtype=torch.uint8)
+    for index, logits in enumerate(output):
+        enlarged = resize(logits[None, None], size)[0, 0]
+        ids.masked_fill_(enlarged > best, index)
+        torch.maximum(best, enlarged, out=best)
+    return ids
 
 
 class Segmenter(Head):
@@ -23,14 +34,7 @@ class Segmenter(Head):
         return total / (masks != IGNORED).sum().clamp(min=1)
 
     def answer(self, output: Tensor, size: Sequence[int]) -> Tensor:
-        """Class ids (H, W). A class at a time, as all would take a gigabyte at 12 megapixels."""
-        best = output.new_full(tuple(size), -torch.inf)
-        ids = torch.zeros_like(best, dtype=torch.uint8)
-        for index, logits in enumerate(output):
-            enlarged = resize(logits[None, None], size)[0, 0]
-            ids.masked_fill_(enlarged > best, index)
-            torch.maximum(best, enlarged, out=best)
-        return ids
+        return best_classes(output, size)
 
     def anchors(self, similarity: Tensor, targets: Tensor, grid: tuple[int, int]) -> Tensor:
         """The token nearest the centroid of the largest hard class, among those that hold it."""
@@ -64,6 +68,9 @@ class LightSegmenter(Segmenter):
         logits: Tensor = self.classify(self.pyramid([*fine, coarse])[0])
         return logits
 
+    def look(self, read: Callable[[Tensor], Tensor], pictures: Tensor) -> Tensor:
+        return read(pictures).lerp(read(pictures.flip(3)).flip(3), 0.5)
+
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         logits, masks = _at_half_size(logits, targets)
         known, classes = (masks != IGNORED).flatten(), logits.shape[1]
@@ -81,4 +88,4 @@ class LightSegmenter(Segmenter):
 def _at_half_size(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """Twice the logits' size: the full size costs four times as much, and teaches no more."""
     masks = targets[:, ::2, ::2]
-    return F.interpolate(logits, masks.shape[1:], mode="bilinear"), masks
+    return enlarge(logits, masks.shape[1:]), masks

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 
@@ -93,6 +94,8 @@ def process_files(
                 else:
                     journal.add(job)
                     report.done.append(job)
+            # Mending one video must not cost the hours that the others took.
+            journal.keep = bool(report.failures) and any(is_video(j.source) for j in report.done)
     except OSError as error:
         raise OSError(error.errno, f"Cannot write to {folder}: {error.strerror}") from error
     return report
@@ -127,7 +130,9 @@ class _Worker:
                 write_picture(job.target, picture)
         except PictureError as error:
             return str(error)
-        except (torch.OutOfMemoryError, MemoryError):
+        except (RuntimeError, MemoryError, cv2.error) as error:
+            if "memory" not in repr(error).lower():  # Only CUDA has a class for it.
+                raise
             return f"{job.source}: too large for the memory that is free"
         except OSError as error:
             if error.errno in _NO_FILE_WOULD_FARE_BETTER:

@@ -134,8 +134,8 @@ def make_plan(
     device = pick_device(settings.device)
     automatic = settings.precision == "auto" and preset == "fast" and has_fast_bfloat16(device)
     bfloat16 = automatic or settings.precision == "bfloat16"
-    if processes > 1 and device.type == "mps":
-        raise SettingsError("Several processes cannot share MPS. Set device to cpu.")
+    if processes > 1 and (device.type == "mps" or settings.device.startswith("cuda:")):
+        raise SettingsError(f"Several processes cannot share {device}. Set device to cuda or cpu.")
     launch = []
     if processes > world.size:
         if device.type == "cuda" and processes > (gpus := torch.cuda.device_count()):

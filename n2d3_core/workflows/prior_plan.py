@@ -22,6 +22,14 @@ _COMMANDS = {
     "detect_faces": "train-detector",
 }
 _STEPS_ON_SAMPLES = {"classify": 50, "segment": 60, "detect_faces": 80}
+_ONLY_FOR = {
+    "balanced": ["classify"],
+    "keep_shape": ["classify"],
+    "labelled_light": ["segment"],
+    "longest_side": ["detect_faces"],
+    "stages": ["classify", "segment"],
+    "head": ["segment", "detect_faces"],
+}
 _PAPER_EPOCHS = 50  # Ours: the supplement gives no length.
 _SCORED_PICTURES = {"fast": 10_000, "paper": 1_000_000}
 
@@ -49,12 +57,9 @@ def plan_prior_training(task: Task, **given: object) -> PriorPlan:
     """Takes the fields of `PriorSettings` and `PriorRecipe`. Any left out follows the preset."""
     settings, preset, overrides = read_settings(given, PriorSettings, PriorRecipe, _PAPER_SETS)
     recipe = PriorRecipe(**_preset(task, preset, settings.run_dir) | overrides)
-    if (recipe.balanced or recipe.keep_shape) and task != "classify":
-        raise SettingsError("balanced and keep_shape are only for a classifier.")
-    if recipe.stages < 4 and task == "detect_faces":
-        raise SettingsError("A face detector needs stages to be 4.")
-    if recipe.labelled_light and task != "segment":
-        raise SettingsError("labelled_light is only for a segmenter.")
+    for name, tasks in _ONLY_FOR.items():
+        if task not in tasks and getattr(recipe, name) != getattr(PriorRecipe, name):
+            raise SettingsError(f"{name} is only for {' and '.join(tasks)}, not for {task}.")
     data = read_with(_READERS[task], settings.dataset, settings.data_root)
     if not data.train:
         raise DataError(
