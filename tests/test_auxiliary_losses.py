@@ -9,7 +9,7 @@ from n2d3_core.understanding.alignment import alignment_loss
 from n2d3_core.understanding.classification import Classifier
 from n2d3_core.understanding.contrast import contrast_loss, semantic_region
 from n2d3_core.understanding.decoding import PriorDecoder, decoding_loss
-from n2d3_core.understanding.segmentation import RefineNet
+from n2d3_core.understanding.refinenet import RefineNet
 from n2d3_core.understanding.teacher import Teacher
 
 

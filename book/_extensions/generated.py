@@ -67,8 +67,8 @@ def parameters() -> str:
 
 
 def commands() -> str:
-    text = cli.app.generate_docs(include_toc=False)
-    blocks, kept = text[text.index("\n## ") :].split("\n\n"), []
+    text = cli.app.generate_docs()
+    blocks, kept = text[text.index("\n## n2d3") :].split("\n\n"), []
     for before, block in pairwise(["", *blocks]):
         if not block.startswith(_GROUPS_LEFT_OUT) and not before.startswith(_GROUPS_LEFT_OUT):
             kept.append(as_text(block))
