@@ -128,7 +128,7 @@ def detect_faces(
     output: Output,
     model: Path,
     device: str = "auto",
-    least_score: float = 0.3,
+    least_score: float = 0.5,
     longest_side: int | None = None,
     shard: str | None = None,
 ) -> None:

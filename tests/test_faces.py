@@ -208,10 +208,17 @@ def test_a_trained_detector_finds_faces_by_command_and_in_python(tmp_path):
     Image.open(example.path).resize((768, 576)).save(source := tmp_path / "a.png")
     with pytest.raises(SystemExit, match="0"):
         cli.main(
-            ["detect-faces", str(source), "-o", str(tmp_path / "out"), f"--model={plan.run.path}"]
+            [
+                "detect-faces",
+                str(source),
+                "-o",
+                str(tmp_path / "out"),
+                f"--model={plan.run.path}",
+                "--least-score=0.2",
+            ]
         )
     record = json.loads((tmp_path / "out" / "a.png.json").read_text())
-    faces = detect_faces(source, plan.run.model)
+    faces = detect_faces(source, plan.run.model, least_score=0.2)
     assert record == {"width": 768, "height": 576, "faces": [face._asdict() for face in faces]}
     assert match_boxes(3 * torch.tensor(example.label), torch.tensor(faces)).hits[0]
     assert Image.open(tmp_path / "out" / "a.png").size == (768, 576)

@@ -42,7 +42,7 @@ def detect_faces(
     picture: Picture,
     model: AnyPath,
     device: str = "auto",
-    least_score: float = 0.3,
+    least_score: float = 0.5,
     longest_side: int | None = None,
 ) -> list[Face] | list[list[Face]]:
     """Find the faces in a picture, the surest first. A tensor (B, 3, H, W) gives a list for each.
@@ -84,7 +84,7 @@ def detect_faces_files(
     output: AnyPath,
     model: AnyPath,
     device: str = "auto",
-    least_score: float = 0.3,
+    least_score: float = 0.5,
     longest_side: int | None = None,
     observer: Observer | None = None,
     shard: tuple[int, int] = (0, 1),
