@@ -99,7 +99,7 @@ def training_step() -> Rows:
         times["ours, bfloat16"] = ours(True)
     if device.type == "cuda":
         times["ours, bfloat16, compiled"] = ours(has_fast_bfloat16(device), True)
-    part = {"ms": round(1000 * seconds(regions_and_transport), 1)}
+    part = {"ms": round(1000 * seconds(regions_and_transport)), "times as fast": ""}
     return _beside_the_first(times) | {"regions and transport alone": part}
 
 

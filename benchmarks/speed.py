@@ -129,7 +129,7 @@ def python() -> Rows:
 
 
 def commands() -> Rows:
-    inputs = {"one frame": (1, FRAME), "100 frames": (100, FRAME), "12 megapixels": (1, PHOTO)}
+    inputs = {"one frame": (1, FRAME), "20 frames": (20, FRAME), "12 megapixels": (1, PHOTO)}
     inputs["50 megapixels"] = 1, HUGE
     return {
         f"`{feature.replace('_', '-')}`": {
@@ -157,7 +157,7 @@ def scaling() -> Rows:
     costs = {"`n2d3 --help`": min(run_python("-m", "n2d3_core", "--help") for _ in range(3))}
     for count in (1, 10, 100, 1_000, 10_000):
         costs[f"{count:,} of 256 × 256"] = command("translate", pictures(count, SMALL))
-    for count in (50, 500):
+    for count in (25, 250):
         costs[f"a video of {count} frames"] = command("translate", video(count))
     return {n: {"s": round(c.seconds, 2), "GB": round(c.gigabytes, 2)} for n, c in costs.items()}
 
