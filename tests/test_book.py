@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -92,6 +93,7 @@ def test_sliders_and_uploads_redraw_the_figure():
     assert explorer.view.value != first
     wide = (ROOT / "book" / "_static" / "night.jpg").read_bytes()
     for name, content in (("wide.jpg", wide), ("<b>.jpg", b"text")):
-        explorer.upload.set_trait("value", ({"name": name, "content": memoryview(content)},))
+        file = {"name": name, "type": "", "size": len(content), "last_modified": datetime.now()}
+        explorer.upload.set_trait("value", (file | {"content": memoryview(content)},))
     assert drawn == [(360, 1), (360, 0.5), (647, 0.5), (647, 0.5)]
     assert explorer.message.value == "&lt;b&gt;.jpg: not a picture, or cut short"

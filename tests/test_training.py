@@ -226,7 +226,14 @@ def test_the_loop_applies_the_schedule(tiny):
 
     with plan.run.claim(plan.config):
         loop.fit(
-            learner, lambda _: tuple(torch.rand(2, 1, 3, 64, 64)), plan.budget, plan.run, 0, record
+            learner,
+            lambda _: tuple(torch.rand(2, 1, 3, 64, 64)),
+            plan.budget,
+            plan.run,
+            0,
+            record,
+            hold_then_decay,
+            plan.world,
         )
     assert rates == pytest.approx([0.002] * 6 + [0.002 * 0.5**0.9] * 2)
 

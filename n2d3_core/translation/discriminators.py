@@ -6,7 +6,7 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
-from n2d3_core.translation.layers import BlurDownsample, initialise_like_cut, instance_norm
+from n2d3_core.translation.layers import BlurDownsample, InstanceNorm, initialise_like_cut
 
 
 class PatchGAN(nn.Module):
@@ -17,7 +17,7 @@ class PatchGAN(nn.Module):
         layers = [nn.Conv2d(3, width, 4, padding=1), nn.LeakyReLU(0.2)]
         for fine, coarse in pairwise((width, 2 * width, 4 * width, 8 * width)):
             layers += [BlurDownsample(fine), nn.Conv2d(fine, coarse, 4, padding=1)]
-            layers += [instance_norm(coarse), nn.LeakyReLU(0.2)]
+            layers += [InstanceNorm(coarse), nn.LeakyReLU(0.2)]
         self.layers = nn.Sequential(*layers, nn.Conv2d(8 * width, 1, 4, padding=1))
         initialise_like_cut(self)
 

@@ -20,9 +20,17 @@ class BlurDownsample(nn.Module):
         return F.conv2d(padded, self.kernel, stride=2, groups=len(self.kernel))
 
 
-def instance_norm(channels: int) -> nn.Module:
-    """On the CPU, `nn.InstanceNorm2d` gives wrong gradients for one channels-last picture."""
-    return nn.GroupNorm(channels, channels, affine=False)
+class InstanceNorm(nn.GroupNorm):
+    """PyTorch's has wrong gradients for one channels-last picture on the CPU.
+
+    Group norm has right ones, but loses digits on large maps, so it serves for training alone.
+    """
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, channels, affine=False)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return super().forward(maps) if maps.requires_grad else F.instance_norm(maps)
 
 
 def initialise_like_cut(network: nn.Module) -> None:

@@ -7,14 +7,14 @@ from torch.nn import functional as F
 
 from n2d3_core.io.tensors import resize
 from n2d3_core.translation.generator import Decoded, Generator
-from n2d3_core.translation.layers import BlurDownsample, initialise_like_cut, instance_norm
+from n2d3_core.translation.layers import BlurDownsample, InstanceNorm, initialise_like_cut
 
 # Activations take about 2 kB a pixel, so larger pictures are translated at this area.
 _MAX_PIXELS = 1920 * 1080
 
 
 def _normalised(convolution: nn.Conv2d) -> nn.Sequential:
-    return nn.Sequential(convolution, instance_norm(convolution.out_channels), nn.ReLU())
+    return nn.Sequential(convolution, InstanceNorm(convolution.out_channels), nn.ReLU())
 
 
 class ResidualBlock(nn.Module):
@@ -23,7 +23,7 @@ class ResidualBlock(nn.Module):
         self.body = nn.Sequential(
             _normalised(nn.Conv2d(channels, channels, 3, padding=1, padding_mode="reflect")),
             nn.Conv2d(channels, channels, 3, padding=1, padding_mode="reflect"),
-            instance_norm(channels),
+            InstanceNorm(channels),
         )
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -63,7 +63,7 @@ class ResnetGenerator(Generator):
 
     @staticmethod
     def _halve(channels: int) -> list[nn.Module]:
-        return [instance_norm(channels), nn.ReLU(), BlurDownsample(channels)]
+        return [InstanceNorm(channels), nn.ReLU(), BlurDownsample(channels)]
 
     def encode(self, crops: Tensor) -> list[Tensor]:
         features = [2 * crops - 1]
