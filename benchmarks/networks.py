@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from n2d3_core.datasets import CLASSIFICATION, FACE_DETECTION, SEGMENTATION, read_with
+from n2d3_core.datasets import BY_TASK, read_with
 from n2d3_core.datasets.layout import LabelledSet, spread
 from n2d3_core.evaluation.estimates import Estimate
 from n2d3_core.evaluation.predictions import Tester
@@ -30,7 +30,6 @@ TRIALS: dict[Task, Trial] = {
     "segment": Trial("bdd10k-small", "miou", "mIoU", 5),
     "detect_faces": Trial("fddb-small", "ap50", "face AP", 5),
 }
-_READERS = {"classify": CLASSIFICATION, "segment": SEGMENTATION, "detect_faces": FACE_DETECTION}
 
 
 def run_dir(task: Task, method: str) -> Path:
@@ -39,7 +38,7 @@ def run_dir(task: Task, method: str) -> Path:
 
 def untuned_nights(task: Task, root: Path, most: int = 10_000) -> LabelledSet:
     """At most that many night pictures, none tuned on, of the data set that `root` is named for."""
-    whole = read_with(_READERS[task], root.name, root)
+    whole = read_with(BY_TASK[task], root.name, root)
     chosen = set(spread(sorted({e.path for e in whole.night} - set(whole.tuning)), most))
     return replace(whole, day=[], night=[e for e in whole.night if e.path in chosen], tuning=())
 

@@ -43,6 +43,7 @@ FACE_DETECTION = {
     "fddb-small": faces.FDDB,
     "folder": faces.FDDB,
 }
+BY_TASK = {"classify": CLASSIFICATION, "segment": SEGMENTATION, "detect_faces": FACE_DETECTION}
 
 
 def _for_translation(reader: Reader[LabelledSet]) -> Reader[Dataset]:

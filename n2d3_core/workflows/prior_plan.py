@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from n2d3_core.datasets import CLASSIFICATION, FACE_DETECTION, SEGMENTATION, read_with
+from n2d3_core.datasets import BY_TASK, read_with
 from n2d3_core.datasets.layout import Example, LabelledSet, fingerprint, spread
 from n2d3_core.errors import DataError, SettingsError
 from n2d3_core.training.run_folder import RunFolder
@@ -14,7 +14,6 @@ from n2d3_core.training.settings import PriorSettings, checked_fields
 from n2d3_core.understanding.recipe import PRESETS, PriorRecipe, Task
 from n2d3_core.workflows.plans import Lengths, Plan, make_plan, most_scored, read_settings
 
-_READERS = {"classify": CLASSIFICATION, "segment": SEGMENTATION, "detect_faces": FACE_DETECTION}
 _PAPER_SETS = ("codan", "cityscapes", "wider-face")
 _COMMANDS = {
     "classify": "train-classifier",
@@ -60,7 +59,7 @@ def plan_prior_training(task: Task, **given: object) -> PriorPlan:
     for name, tasks in _ONLY_FOR.items():
         if task not in tasks and getattr(recipe, name) != getattr(PriorRecipe, name):
             raise SettingsError(f"{name} is only for {' and '.join(tasks)}, not for {task}.")
-    data = read_with(_READERS[task], settings.dataset, settings.data_root)
+    data = read_with(BY_TASK[task], settings.dataset, settings.data_root)
     if not data.train:
         raise DataError(
             f"This {settings.dataset} data set has no labelled day pictures to train on. "
@@ -68,7 +67,7 @@ def plan_prior_training(task: Task, **given: object) -> PriorPlan:
         )
     if settings.test_dataset or settings.test_root:
         name = settings.test_dataset or settings.dataset
-        data = _tested_on(data, read_with(_READERS[task], name, settings.test_root))
+        data = _tested_on(data, read_with(BY_TASK[task], name, settings.test_root))
     details: dict[str, Any] = {
         "task": task,
         "classes": list(data.classes),
