@@ -20,6 +20,7 @@ from n2d3_core.physics.regions import disentangle_regions
 from n2d3_core.translation import adversarial, degnce, transport
 from n2d3_core.translation.discriminators import PatchGAN
 from n2d3_core.translation.gan import TranslationGAN
+from n2d3_core.translation.layers import InstanceNorm
 from n2d3_core.translation.recipe import Recipe
 from n2d3_core.translation.resnet_generator import ResnetGenerator
 
@@ -110,8 +111,8 @@ def _plain_step(night: Tensor, day: Tensor, rng: torch.Generator) -> Callable[[]
     heads = [degnce.ProjectionHead(n).to(night.device) for n in generator.contrasted_channels]
     for network in (generator, critic):
         for name, layer in list(network.named_modules()):
-            if isinstance(layer, torch.nn.GroupNorm):
-                network.set_submodule(name, torch.nn.InstanceNorm2d(layer.num_channels))
+            if isinstance(layer, InstanceNorm):
+                network.set_submodule(name, torch.nn.InstanceNorm2d(1))
     of_generator = torch.optim.Adam([w for net in (generator, *heads) for w in net.parameters()])
     of_critic = torch.optim.Adam(critic.parameters())
 

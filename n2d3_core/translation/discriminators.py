@@ -14,10 +14,10 @@ class PatchGAN(nn.Module):
 
     def __init__(self, width: int = 64) -> None:
         super().__init__()
-        layers = [nn.Conv2d(3, width, 4, padding=1), nn.LeakyReLU(0.2)]
+        layers = [nn.Conv2d(3, width, 4, padding=1), nn.LeakyReLU(0.2, inplace=True)]
         for fine, coarse in pairwise((width, 2 * width, 4 * width, 8 * width)):
             layers += [BlurDownsample(fine), nn.Conv2d(fine, coarse, 4, padding=1)]
-            layers += [InstanceNorm(coarse), nn.LeakyReLU(0.2)]
+            layers += [InstanceNorm(), nn.LeakyReLU(0.2, inplace=True)]
         self.layers = nn.Sequential(*layers, nn.Conv2d(8 * width, 1, 4, padding=1))
         initialise_like_cut(self)
 

@@ -20,17 +20,19 @@ class BlurDownsample(nn.Module):
         return F.conv2d(padded, self.kernel, stride=2, groups=len(self.kernel))
 
 
-class InstanceNorm(nn.GroupNorm):
+class InstanceNorm(nn.Module):
     """PyTorch's has wrong gradients for one channels-last picture on the CPU.
 
-    Group norm has right ones, but loses digits on large maps, so it serves for training alone.
+    Batch norm of each picture alone has right ones, and keeps the layout. It loses digits on
+    large maps, so it serves for training alone.
     """
 
-    def __init__(self, channels: int) -> None:
-        super().__init__(channels, channels, affine=False)
-
     def forward(self, maps: Tensor) -> Tensor:
-        return super().forward(maps) if maps.requires_grad else F.instance_norm(maps)
+        if not maps.requires_grad:
+            return F.instance_norm(maps)
+        if len(maps) > 1:
+            return torch.cat([self(picture) for picture in maps.split(1)])
+        return F.batch_norm(maps, None, None, training=True)
 
 
 def initialise_like_cut(network: nn.Module) -> None:

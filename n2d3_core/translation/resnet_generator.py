@@ -14,7 +14,7 @@ _MAX_PIXELS = 1920 * 1080
 
 
 def _normalised(convolution: nn.Conv2d) -> nn.Sequential:
-    return nn.Sequential(convolution, InstanceNorm(convolution.out_channels), nn.ReLU())
+    return nn.Sequential(convolution, InstanceNorm(), nn.ReLU(inplace=True))
 
 
 class ResidualBlock(nn.Module):
@@ -23,7 +23,7 @@ class ResidualBlock(nn.Module):
         self.body = nn.Sequential(
             _normalised(nn.Conv2d(channels, channels, 3, padding=1, padding_mode="reflect")),
             nn.Conv2d(channels, channels, 3, padding=1, padding_mode="reflect"),
-            InstanceNorm(channels),
+            InstanceNorm(),
         )
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -63,7 +63,7 @@ class ResnetGenerator(Generator):
 
     @staticmethod
     def _halve(channels: int) -> list[nn.Module]:
-        return [InstanceNorm(channels), nn.ReLU(), BlurDownsample(channels)]
+        return [InstanceNorm(), nn.ReLU(inplace=True), BlurDownsample(channels)]
 
     def encode(self, crops: Tensor) -> list[Tensor]:
         features = [2 * crops - 1]
