@@ -1,6 +1,8 @@
 """The `n2d3` command. Heavy libraries are imported by the command that needs them."""
 
+import atexit
 import dataclasses
+import gc
 import importlib.metadata
 import io
 import json
@@ -17,7 +19,7 @@ from n2d3_core.enhancement.recipe import EnhancerRecipe, Preset
 from n2d3_core.errors import N2D3Error, PictureError, SettingsError
 from n2d3_core.training.settings import PriorSettings, TranslatorSettings
 from n2d3_core.translation.recipe import Recipe
-from n2d3_core.understanding.recipe import PriorRecipe
+from n2d3_core.understanding.recipe import LEAST_SCORE, PriorRecipe
 
 if TYPE_CHECKING:
     from n2d3_core.understanding.recipe import Task
@@ -79,20 +81,26 @@ def disentangle(
 
 
 @app.command
-def classify(inputs: list[Path], /, *, model: Path, device: str = "auto") -> None:
+def classify(
+    inputs: list[Path], /, *, model: Path, device: str = "auto", shard: str | None = None
+) -> None:
     """Label pictures, by day or night, and print the labels as CSV.
 
     Args:
         inputs: Pictures, or folders of them.
         model: A classifier's model file or run folder.
         device: auto, cpu, mps, cuda or cuda:N.
+        shard: I/N does every Nth file from the Ith, counted from 0. Default: as torchrun started.
     """
     from n2d3_core.progress import ProgressBars
+    from n2d3_core.training.world import World
     from n2d3_core.workflows.labelling import classify_files, labels_as_csv
 
-    labels, failures = classify_files(inputs, model, device, ProgressBars())
-    print(labels_as_csv(labels), end="")
-    _name_left_out(failures)
+    labels, failures = classify_files(inputs, model, device, ProgressBars(), _shard(shard))
+    parts = World.current().wait_for_all([(labels, failures)])
+    if World.current().leads:
+        print(labels_as_csv({p: x for some, _ in parts for p, x in some.items()}), end="")
+        _name_left_out([failure for _, some in parts for failure in some])
 
 
 @app.command
@@ -128,7 +136,7 @@ def detect_faces(
     output: Output,
     model: Path,
     device: str = "auto",
-    least_score: float = 0.5,
+    least_score: float = LEAST_SCORE,
     longest_side: int | None = None,
     shard: str | None = None,
 ) -> None:
@@ -356,8 +364,11 @@ def _finish(report: "Report", output: Path) -> None:
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # File names can be in any script, or in none.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Searching PyTorch's objects for garbage, while it loads and at the exit, takes a second.
+    gc.set_threshold(10_000, 10, 100)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="n2d3: %(message)s")
     try:
         app(arguments)
     except (N2D3Error, OSError) as error:
-        sys.exit(f"n2d3: {re.sub(r'^.Errno [0-9]+. ', '', str(error))}")
+        sys.exit(f"n2d3: {error}")

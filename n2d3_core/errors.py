@@ -24,6 +24,10 @@ class ModelError(N2D3Error):
     """A model file or a pretrained network cannot be loaded."""
 
 
+class OutputError(N2D3Error, OSError):
+    """No result can be written, as on a full disk."""
+
+
 class TrainingError(N2D3Error):
     """A run cannot start or go on."""
 

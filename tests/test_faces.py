@@ -15,6 +15,7 @@ from n2d3_core.datasets.face_windows import FaceStream
 from n2d3_core.datasets.layout import Example
 from n2d3_core.errors import DataError, SettingsError
 from n2d3_core.evaluation.precision import average_precision_of_draws, match_boxes
+from n2d3_core.io.cores import Cores
 from n2d3_core.understanding import dsfd
 from n2d3_core.understanding.detection import has_area
 from n2d3_core.understanding.light_detector import LightDetector
@@ -198,7 +199,7 @@ def test_a_head_learns_where_a_face_is_and_bears_a_picture_without_one(kind):
 
 
 def test_a_trained_detector_finds_faces_by_command_and_in_python(tmp_path):
-    plan = plan_prior_training("detect_faces", method="twins", steps=50, device="cpu")
+    plan = plan_prior_training("detect_faces", method="twins", steps=90, device="cpu")
     metrics = train_with_prior(plan)
     assert min(metrics["day_ap50"], metrics["night_ap50"]) > 60
     assert metrics["ap50_by_light"]["0.01"] == pytest.approx(metrics["night_ap50"])
@@ -218,7 +219,8 @@ def test_a_trained_detector_finds_faces_by_command_and_in_python(tmp_path):
             ]
         )
     record = json.loads((tmp_path / "out" / "a.png.json").read_text())
-    faces = detect_faces(source, plan.run.model, least_score=0.2)
+    with Cores() as cores, cores.taken(768 * 576):  # Convolutions round by the number of threads.
+        faces = detect_faces(source, plan.run.model, least_score=0.2)
     assert record == {"width": 768, "height": 576, "faces": [face._asdict() for face in faces]}
     assert match_boxes(3 * torch.tensor(example.label), torch.tensor(faces)).hits[0]
     assert Image.open(tmp_path / "out" / "a.png").size == (768, 576)

@@ -1,5 +1,7 @@
 import errno
 import os
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -10,7 +12,9 @@ from n2d3_core import cli, disentangle, enhance, translate
 from n2d3_core.enhancement.denoising import denoise
 from n2d3_core.errors import SettingsError
 from n2d3_core.io import atomic, strips
+from n2d3_core.io.cores import Cores
 from n2d3_core.io.tensors import resize
+from n2d3_core.io.threads import map_ahead
 from n2d3_core.physics.invariant import invariant
 from n2d3_core.workflows.files import enhance_files, translate_files
 from n2d3_core.workflows.observer import Observer
@@ -51,6 +55,48 @@ def test_another_methods_results_are_never_taken_over(stopped):
     assert translate_files(source, out).resumed == []
     assert enhance_files(source, out).resumed == []
     assert np.array_equal(Image.open(out / "0.png"), enhance(source / "0.png"))
+
+
+@pytest.fixture
+def four_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(4)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize(
+    ("of_files", "alone"), [(translate_files, translate), (enhance_files, enhance)]
+)
+def test_a_folder_gives_exactly_what_all_threads_give_each_picture(
+    tmp_path, night, four_threads, of_files, alone
+):
+    for width in (150, 640):
+        night.resize((width, width * 9 // 16)).save(tmp_path / f"{width}.png")
+    for job in of_files(tmp_path, tmp_path / "out").done:
+        assert np.array_equal(Image.open(job.target), alone(job.source))
+    assert torch.get_num_threads() == 4
+
+
+def test_small_pictures_share_the_cores_and_a_large_one_has_them_alone(four_threads):
+    together, inside = threading.Barrier(4, timeout=30), []
+
+    def work(pixels):
+        with cores.taken(pixels):
+            inside.append(pixels)
+            if pixels == 100:
+                together.wait()
+            time.sleep(0.01)
+            seen = torch.get_num_threads(), sum(inside)
+            inside.remove(pixels)
+            return seen
+
+    with Cores() as cores:
+        small = list(map_ahead(work, [100] * 4, cores.workers))
+        large = list(map_ahead(work, [9e6, 5e6, 9e6, 5e6], cores.workers))
+    assert [threads for threads, _ in small] == [1] * 4
+    assert large == [(4, 9e6), (3, 5e6)] * 2
+    assert list(map_ahead(lambda _: torch.get_num_threads(), [0], 1)) == [4]
 
 
 def test_shards_do_each_file_once(tmp_path, write_pictures):

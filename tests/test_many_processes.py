@@ -3,14 +3,17 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
 from safetensors.torch import load_file
 from test_training import as_options, assert_same_run, train
 
+from n2d3_core import classify
 from n2d3_core.errors import SettingsError
 from n2d3_core.training.run_folder import RunFolder
+from n2d3_core.workflows.labelling import classify_files
 from n2d3_core.workflows.prior_plan import plan_prior_training
 from n2d3_core.workflows.prior_training import train_with_prior
 
@@ -83,6 +86,15 @@ def test_one_process_writes_and_a_stopped_run_resumes(tiny, tmp_path):
     assert resumed.stderr.count("(resuming)") == 1
     unbroken = train(settings, processes=2, run_dir=tmp_path / "unbroken")
     assert_same_run(unbroken, RunFolder(tmp_path / "run"))
+
+
+def test_labels_from_all_processes_make_one_table(tmp_path, write_pictures):
+    paths = write_pictures(tmp_path, [f"{n}.png" for n in range(3)])
+    model = Path(__file__).parent / "format_1" / "classifier.safetensors"
+    ended = torchrun("-m", "n2d3_core", "classify", tmp_path, "--model", model)
+    rows = [line.split(",")[:2] for line in ended.stdout.splitlines()]
+    assert sorted(rows[1:]) == [[str(path), classify(path, model).name] for path in paths]
+    assert list(classify_files([tmp_path], model, shard=(1, 2))[0]) == [paths[1]]
 
 
 def test_a_folder_is_shared_out(tmp_path, write_pictures):

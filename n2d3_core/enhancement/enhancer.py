@@ -1,9 +1,11 @@
 """Fit the network to one picture, and apply what it found at the picture's own size."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from n2d3_core.enhancement import clip_losses, visual_losses
 from n2d3_core.enhancement.denoising import denoise
@@ -26,6 +28,24 @@ def enhance_pictures(pictures: Tensor, recipe: EnhancerRecipe) -> Tensor:
     return torch.cat(results) if len(results) > 1 else results[0]
 
 
+class _Adam:
+    """`torch.optim.Adam` loads the compiler, which takes as long as twenty pictures."""
+
+    def __init__(self, weights: Sequence[Tensor], learning_rate: float) -> None:
+        self._weights = list(weights)
+        self._means, self._squares = ([torch.zeros_like(w) for w in weights] for _ in range(2))
+        self._steps = [weight.new_zeros(()) for weight in weights]
+        self._step = partial(adam, lr=learning_rate, beta1=0.9, beta2=0.999, eps=1e-8, fused=True)
+
+    def descend(self, loss: Tensor) -> None:
+        gradients = list(torch.autograd.grad(loss, self._weights))
+        state = self._means, self._squares, list[Tensor](), self._steps
+        with torch.no_grad():
+            self._step(
+                self._weights, gradients, *state, amsgrad=False, weight_decay=0, maximize=False
+            )
+
+
 class Adaptation:
     """A fresh network for one picture (1, 3, H, W). It learns even under `no_grad`."""
 
@@ -45,9 +65,7 @@ class Adaptation:
             for weight in self.network.last.parameters():
                 torch.nn.init.zeros_(weight)
         self._prior = standard_prior(self.small) if recipe.consistency_weight else None
-        self._optimiser = torch.optim.Adam(
-            self.network.parameters(), recipe.learning_rate, fused=True
-        )
+        self._adam = _Adam(list(self.network.parameters()), recipe.learning_rate)
 
     def fit(self) -> "Adaptation":
         for _ in range(self.recipe.steps):
@@ -57,11 +75,9 @@ class Adaptation:
     @torch.inference_mode(False)
     @torch.enable_grad()
     def step(self) -> None:
-        self._optimiser.zero_grad()
         weighted = [weight * loss for _, weight, loss in self.losses() if weight]
         if weighted:
-            torch.stack(weighted).sum().backward()
-            self._optimiser.step()
+            self._adam.descend(torch.stack(weighted).sum())
 
     def losses(self) -> Iterator[tuple[str, float, Tensor]]:
         """Each loss, with its name and weight. The costly ones are left out at weight 0."""

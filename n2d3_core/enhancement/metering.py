@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from n2d3_core.io.tensors import resize
+from n2d3_core.io.tensors import mean_level, resize
 from n2d3_core.physics.exposure import brighten, gain_for_mean
 
 _WELL_EXPOSED = 0.43
@@ -59,9 +59,9 @@ def meter(picture: Tensor) -> Metering:
     shade = 1 / (1 + lamps * (glow / _HALF_GAIN_GLOW) ** 2)
 
     # More would fog a very dark picture.
-    pedestal = (sample.mean() / 3).clamp(max=_PEDESTAL) * (1 - lamps)
+    pedestal = (mean_level(sample) / 3).clamp(max=_PEDESTAL) * (1 - lamps)
     sample = sample.lerp(sample.new_ones(()), pedestal) + 1e-6
-    colour, level = sample.mean((2, 3), keepdim=True), sample.mean()
+    colour, level = sample.mean((2, 3), keepdim=True), mean_level(sample)
     balance = (level / colour).clamp(0.5, 2) ** _WHITE_BALANCE
     # A picture of strong contrast has shadows that ought to stay dark.
     wanted = _WELL_EXPOSED - 0.1 * float((sample.mean(1).std() / level).clamp(0.3, 1.3) - 0.7)

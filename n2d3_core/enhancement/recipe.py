@@ -52,6 +52,11 @@ class EnhancerRecipe:
     denoise: Annotated[float, Meta(ge=0, le=10)] = 0.0
     """Strength of noise removal, relative to the noise that is measured."""
 
+    @property
+    def is_light(self) -> bool:
+        """Whether a fit needs only megabytes."""
+        return not self.clip_weight and self.side**2 * self.hidden <= 2**20
+
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {},

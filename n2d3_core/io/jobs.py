@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from n2d3_core.errors import SettingsError
 from n2d3_core.io.pictures import READABLE_SUFFIXES, WRITABLE_SUFFIXES, list_pictures
@@ -12,6 +12,7 @@ from n2d3_core.io.video import VIDEO_SUFFIXES, is_video
 # Tells our own results from the user's pictures, in an output folder inside an input folder.
 _MARKER = ".n2d3-results"
 _WRITABLE = WRITABLE_SUFFIXES | VIDEO_SUFFIXES
+_Item = TypeVar("_Item")
 
 
 class Job(NamedTuple):
@@ -21,6 +22,13 @@ class Job(NamedTuple):
     def results(self, beside: Sequence[str]) -> list[Path]:
         """The target, and a file of its name with each of these endings added."""
         return [self.target, *(self.target.with_name(self.target.name + end) for end in beside)]
+
+
+def in_shard(items: list[_Item], shard: tuple[int, int]) -> list[_Item]:
+    """For (i, n), every n-th item from the i-th on."""
+    if not 0 <= shard[0] < shard[1]:
+        raise SettingsError(f"shard must be i of n, with i from 0 to n - 1, not {shard}.")
+    return items[shard[0] :: shard[1]]
 
 
 def plan_jobs(

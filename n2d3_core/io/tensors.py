@@ -19,6 +19,10 @@ Picture = str | os.PathLike[str] | Image.Image | np.ndarray | Tensor
 _WHITE = {torch.uint8: 255, torch.uint16: 65535}
 _OPENCV_DEPTHS = {"uint8": cv2.CV_8U, "uint16": cv2.CV_16U}
 
+# Once it has freed a block, up to 32 MiB, glibc keeps such blocks for reuse. Else every picture's
+# memory comes from the system anew, page by page, which takes as long as the arithmetic.
+torch.empty(31 * 2**20, dtype=torch.uint8)
+
 
 def to_tensor(array: np.ndarray) -> Tensor:
     """An RGB array (H, W, 3), or a stack of them, as a channels-last batch."""
@@ -51,12 +55,21 @@ def resize(maps: Tensor, size: Sequence[int]) -> Tensor:
         maps = resize(
             maps, [max(new, old // 16) for old, new in zip(maps.shape[2:], size, strict=True)]
         )
-    shrinking = size[0] < maps.shape[2] or size[1] < maps.shape[3]
-    return F.interpolate(maps, tuple(size), mode="bilinear", antialias=shrinking)
+    if size[0] >= maps.shape[2] and size[1] >= maps.shape[3]:
+        return enlarge(maps, size)
+    return F.interpolate(maps, tuple(size), mode="bilinear", antialias=True)
 
 
 def enlarge(maps: Tensor, size: Sequence[int]) -> Tensor:
-    return F.interpolate(maps, tuple(size), mode="bilinear")
+    # Antialiasing changes nothing here but the kernel. For three channels the plain one rounds
+    # by the number of threads, and a folder's results would differ from single pictures'.
+    steady = maps.is_cpu and maps.shape[1] == 3 and not maps.requires_grad
+    return F.interpolate(maps, tuple(size), mode="bilinear", antialias=steady)
+
+
+def mean_level(pictures: Tensor) -> Tensor:
+    """Each picture's mean (B, 1, 1, 1). Row by row, so that any number of threads rounds alike."""
+    return pictures.mean(3, keepdim=True).mean((1, 2), keepdim=True)
 
 
 def average_to(maps: Tensor, size: tuple[int, int]) -> Tensor:

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from n2d3_core.io.tensors import mean_level
+
 GAMMA = 2.2
 _RAW_LEVELS = 2**14 - 1
 
@@ -38,7 +40,7 @@ def gain_for_mean(pictures: Tensor, wanted: float, most: float) -> Tensor:
     sample = F.interpolate(pictures, (128, 128), mode="nearest-exact")
     gain = torch.ones_like(sample[:, :1, :1, :1])
     for _ in range(8):
-        gain = gain * gain_between(brighten(sample, gain).mean((1, 2, 3), True), wanted)
+        gain = gain * gain_between(mean_level(brighten(sample, gain)), wanted)
         gain = gain.clamp(max=most)
     return gain
 

@@ -24,4 +24,6 @@ def find_signals(night: Tensor) -> Tensor:
     signal = stands_out * torch.sigmoid((saturation - 0.3) / 0.04) * (1 - orange)
     rows = torch.arange(night.shape[2], device=night.device)[:, None] / (night.shape[2] - 1)
     signal = signal * torch.sigmoid((_LOWEST - rows) / 0.03)
-    return F.avg_pool2d(F.max_pool2d(signal, 5, 1, 2), 3, 1, 1)
+    for _ in range(2):  # Rows and then columns, which is several times as fast as `max_pool2d`.
+        signal = F.max_pool1d(signal[:, 0], 5, 1, 2).mT[:, None]
+    return F.avg_pool2d(signal, 3, 1, 1)

@@ -5,9 +5,12 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import TypeVar
 
 import torch
 from torch import Tensor, distributed
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,10 @@ class World:
         finally:
             distributed.destroy_process_group()
 
-    def wait_for_all(self) -> None:
-        """torchrun ends every process as soon as one exits with an error."""
+    def wait_for_all(self, results: Sequence[_Item] = ()) -> list[_Item]:
+        """Everyone's results. torchrun ends every process as soon as one exits with an error."""
         with self.joined(torch.device("cpu"), timedelta(days=30)):
-            self.gathered([])
+            return self.gathered(list(results))
 
     def leaders(self, value: float) -> float:
         """The leader's value, so that all take the same decision."""
@@ -60,10 +63,10 @@ class World:
             values /= self.size
         return values
 
-    def gathered(self, messages: list[str]) -> list[str]:
+    def gathered(self, messages: list[_Item]) -> list[_Item]:
         if self.size == 1:
             return messages
-        everyones: list[list[str]] = [[]] * self.size
+        everyones: list[list[_Item]] = [[]] * self.size
         distributed.all_gather_object(everyones, messages)
         return [message for some in everyones for message in some]
 

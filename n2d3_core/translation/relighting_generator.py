@@ -63,7 +63,7 @@ def _silent_head(inputs: int) -> nn.Conv2d:
 
 
 def _lift(pictures: Tensor) -> Tensor:
-    return (pictures + 0.01).pow_(0.45)
+    return (pictures + 0.01).log2_().mul_(0.45).exp2_()  # Faster than `pow`.
 
 
 def _with_detail(base: Tensor, detail: Tensor, gains: Tensor) -> Tensor:

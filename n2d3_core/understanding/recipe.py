@@ -11,6 +11,7 @@ Task = Literal["classify", "segment", "detect_faces"]
 Side = Annotated[int, Meta(ge=32, le=2048, multiple_of=32)]
 LongestSide = Annotated[int, Meta(ge=32, le=4096)]
 Share = Annotated[float, Meta(ge=0, le=1)]
+LEAST_SCORE = 0.5  # Of a face that is reported, by default.
 
 
 @dataclass(frozen=True)

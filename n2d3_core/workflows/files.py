@@ -13,6 +13,7 @@ from n2d3_core.io.devices import pick_device
 from n2d3_core.io.paths import SHIPPED_MODEL, AnyPath
 from n2d3_core.io.tensors import to_array, to_tensor
 from n2d3_core.physics.regions import REGION_COLOURS, disentangle_regions
+from n2d3_core.translation.relighting_generator import RelightingGenerator
 from n2d3_core.workflows.folder_jobs import Inputs, Method, Report, process_files
 from n2d3_core.workflows.inference import ModelPath, open_translator
 from n2d3_core.workflows.models import model_digest
@@ -29,8 +30,13 @@ def translate_files(
 ) -> Report:
     """Write a day picture for each night picture, and a day video for each night video."""
     target = pick_device(device)
-    apply = partial(_on_array, open_translator(model, target), target)
-    method = Method(f"translate by {model_digest(model or SHIPPED_MODEL)}", apply, takes_video=True)
+    generator = open_translator(model, target)
+    method = Method(
+        f"translate by {model_digest(model or SHIPPED_MODEL)}",
+        partial(_on_array, generator, target),
+        takes_video=True,
+        light=target.type == "cpu" and isinstance(generator, RelightingGenerator),
+    )
     return process_files(method, inputs, output, observer, shard)
 
 
@@ -44,9 +50,10 @@ def enhance_files(
     **settings: object,
 ) -> Report:
     """Write each picture and video brightened."""
-    recipe = choose_recipe(preset, settings)
-    apply = partial(_on_array, partial(enhance_pictures, recipe=recipe), pick_device(device))
-    method = Method(repr(recipe), apply, takes_video=True)
+    recipe, target = choose_recipe(preset, settings), pick_device(device)
+    apply = partial(_on_array, partial(enhance_pictures, recipe=recipe), target)
+    light = target.type == "cpu" and recipe.is_light
+    method = Method(repr(recipe), apply, takes_video=True, light=light)
     return process_files(method, inputs, output, observer, shard)
 
 
@@ -64,7 +71,8 @@ def disentangle_files(
         regions = disentangle_regions(to_tensor(picture).to(target))
         return [colours.take(regions[0].cpu().numpy(), axis=0)]
 
-    return process_files(Method("disentangle", paint), inputs, output, observer, shard)
+    method = Method("disentangle", paint, light=target.type == "cpu")
+    return process_files(method, inputs, output, observer, shard)
 
 
 def _on_array(

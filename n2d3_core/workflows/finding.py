@@ -13,10 +13,12 @@ from n2d3_core.io.paths import AnyPath
 from n2d3_core.io.tensors import Picture, is_batch, to_tensor, unpack, with_ids_like
 from n2d3_core.training.settings import convert
 from n2d3_core.understanding.network import TaskNetwork
-from n2d3_core.understanding.recipe import LongestSide, Share
+from n2d3_core.understanding.recipe import LEAST_SCORE, LongestSide, Share
 from n2d3_core.workflows.folder_jobs import MASK, RECORD, Inputs, Method, Report, process_files
 from n2d3_core.workflows.models import model_digest, open_network
 from n2d3_core.workflows.observer import Observer
+
+_LIGHT_SIDE = 640
 
 
 class Face(NamedTuple):
@@ -42,7 +44,7 @@ def detect_faces(
     picture: Picture,
     model: AnyPath,
     device: str = "auto",
-    least_score: float = 0.5,
+    least_score: float = LEAST_SCORE,
     longest_side: int | None = None,
 ) -> list[Face] | list[list[Face]]:
     """Find the faces in a picture, the surest first. A tensor (B, 3, H, W) gives a list for each.
@@ -75,7 +77,7 @@ def segment_files(
         mask = _answers(network, to_tensor(picture))[0].numpy()
         return draw_mask(picture, mask), mask
 
-    method = Method(f"segment by {model_digest(model)}", apply, [MASK])
+    method = Method(f"segment by {model_digest(model)}", apply, [MASK], light=_is_light(network))
     return process_files(method, inputs, output, observer, shard)
 
 
@@ -84,7 +86,7 @@ def detect_faces_files(
     output: AnyPath,
     model: AnyPath,
     device: str = "auto",
-    least_score: float = 0.5,
+    least_score: float = LEAST_SCORE,
     longest_side: int | None = None,
     observer: Observer | None = None,
     shard: tuple[int, int] = (0, 1),
@@ -98,8 +100,15 @@ def detect_faces_files(
         record = {"width": width, "height": height, "faces": [face._asdict() for face in faces]}
         return draw_boxes(picture, faces), record
 
-    method = Method(f"detect faces by {model_digest(model)}, {limits}", apply, [RECORD])
+    identity = f"detect faces by {model_digest(model)}, {limits}"
+    method = Method(identity, apply, [RECORD], light=_is_light(network, limits[1]))
     return process_files(method, inputs, output, observer, shard)
+
+
+def _is_light(network: TaskNetwork, longest_side: int | None = None) -> bool:
+    recipe = network.recipe
+    side = (longest_side or recipe.longest_side) if network.task == "detect_faces" else recipe.width
+    return network.statistics.is_cpu and recipe.head == "light" and side <= _LIGHT_SIDE
 
 
 def _checked(least_score: float, longest_side: int | None) -> tuple[float, int | None]:

@@ -2,8 +2,8 @@
 
 import errno
 import importlib.metadata
+import math
 import os
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,9 +13,10 @@ import cv2
 import numpy as np
 import torch
 
-from n2d3_core.errors import PictureError, SettingsError
+from n2d3_core.errors import OutputError, PictureError
 from n2d3_core.io import atomic
-from n2d3_core.io.jobs import Job, plan_jobs
+from n2d3_core.io.cores import Cores
+from n2d3_core.io.jobs import Job, in_shard, plan_jobs
 from n2d3_core.io.journal import open_journal
 from n2d3_core.io.masks import write_mask
 from n2d3_core.io.paths import AnyPath
@@ -38,13 +39,15 @@ _NO_FILE_WOULD_FARE_BETTER = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 class Method:
     """`apply` gives a picture, and then the content of each file whose ending is in `beside`.
 
-    `identity` must tell this method, with its model and settings, from every other.
+    `identity` must tell this method, with its model and settings, from every other. A `light`
+    one runs on the CPU, in little more memory than its picture, and so on several at once.
     """
 
     identity: str
     apply: Callable[[np.ndarray], Sequence[Any]]
     beside: Sequence[str] = ()
     takes_video: bool = False
+    light: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,22 +76,23 @@ def process_files(
     shard: tuple[int, int] = (0, 1),
 ) -> Report:
     """With `shard` (i, n), only every n-th file from the i-th on, for one of n processes."""
-    if not 0 <= shard[0] < shard[1]:
-        raise SettingsError(f"shard must be i of n, with i from 0 to n - 1, not {shard}.")
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     sources, folder = [Path(path).expanduser() for path in paths], Path(output).expanduser()
     jobs = plan_jobs(sources, folder, method.beside, method.takes_video)
     if jobs[0].target == folder:
         folder = folder.parent
+    jobs = in_shard(jobs, shard)
     identity = f"{method.identity}, shard {shard}, N2D3 {importlib.metadata.version('n2d3')}"
-    worker, report = _Worker(method, observer or Observer()), Report()
+    report = Report()
     try:
-        with open_journal(folder, identity, method.beside) as journal:
+        with open_journal(folder, identity, method.beside) as journal, Cores() as cores:
             pending: list[Job] = []
-            for job in jobs[shard[0] :: shard[1]]:
+            for job in jobs:
                 (report.resumed if journal.has(job) else pending).append(job)
             report.done.extend(report.resumed)
-            for job, failure in worker.work_through(pending):
+            for job, failure in _Worker(method, observer or Observer(), cores).work_through(
+                pending
+            ):
                 if failure:
                     report.failures.append(failure)
                 else:
@@ -97,21 +101,19 @@ def process_files(
             # Mending one video must not cost the hours that the others took.
             journal.keep = bool(report.failures) and any(is_video(j.source) for j in report.done)
     except OSError as error:
-        raise OSError(error.errno, f"Cannot write to {folder}: {error.strerror}") from error
+        raise OutputError(f"Cannot write to {folder}: {error.strerror}") from error
     return report
 
 
 class _Worker:
-    def __init__(self, method: Method, observer: Observer) -> None:
-        self._method, self._observer = method, observer
-        self._computing = threading.Lock()  # One picture's worth of memory; and MPS needs it.
+    def __init__(self, method: Method, observer: Observer, cores: Cores) -> None:
+        self._method, self._observer, self._cores = method, observer, cores
 
     def work_through(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, str | None]]:
         """Each job, with the reason if it failed."""
         videos, pictures = ([j for j in jobs if is_video(j.source) == v] for v in (True, False))
         if pictures:
-            # Two threads, so that one picture's decoding and encoding overlap another's arithmetic.
-            failures = map_ahead(self._attempt, pictures, threads=2)
+            failures = map_ahead(self._attempt, pictures, self._cores.workers)
             yield from zip(self._observer.track(pictures, "pictures"), failures, strict=True)
         for job in videos:  # In this thread, so that an interruption stops it at once.
             yield job, self._attempt(job)
@@ -141,10 +143,13 @@ class _Worker:
         return None
 
     def _apply(self, picture: np.ndarray) -> Sequence[Any]:
-        with self._computing, torch.inference_mode():
+        pixels = picture[..., 0].size if self._method.light else math.inf
+        with self._cores.taken(pixels), torch.inference_mode():
             return self._method.apply(picture)
 
     def _steadied(self, frames: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
         steadier, counted = Steadier(), self._observer.count(frames, "frames")
-        pairs = map_ahead(lambda frame: (frame, self._apply(frame)[0]), counted, threads=1)
+        pairs = map_ahead(
+            lambda frame: (frame, self._apply(frame)[0]), counted, self._cores.workers
+        )
         return (steadier(*pair) for pair in pairs)

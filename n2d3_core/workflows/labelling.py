@@ -10,7 +10,9 @@ import torch
 from torch import Tensor
 
 from n2d3_core.errors import PictureError, SettingsError
+from n2d3_core.io.cores import Cores
 from n2d3_core.io.devices import pick_device
+from n2d3_core.io.jobs import in_shard
 from n2d3_core.io.paths import AnyPath
 from n2d3_core.io.pictures import list_pictures, read_picture
 from n2d3_core.io.tensors import Picture, is_batch, to_tensor, unpack
@@ -38,32 +40,39 @@ def classify(picture: Picture, model: AnyPath, device: str = "auto") -> Label | 
         model: A classifier's model file or run folder.
         device: `auto`, `cpu`, `mps`, `cuda` or `cuda:N`.
     """
-    pictures, _ = unpack(picture)
-    labels = _label(open_network("classify", model, pick_device(device)), pictures)
+    pictures, network = unpack(picture)[0], open_network("classify", model, pick_device(device))
+    labels = _label(network, network.fitted(pictures))
     return labels if is_batch(picture) else labels[0]
 
 
 def classify_files(
-    inputs: Sequence[Path], model: AnyPath, device: str = "auto", observer: Observer | None = None
+    inputs: Sequence[Path],
+    model: AnyPath,
+    device: str = "auto",
+    observer: Observer | None = None,
+    shard: tuple[int, int] = (0, 1),
 ) -> tuple[dict[Path, Label], list[str]]:
     """A label for each picture in these files and folders, and a message for each that has none."""
     network = open_network("classify", model, pick_device(device))
     paths = [p for path in inputs for p in (list_pictures(path) if path.is_dir() else [path])]
     if not (paths := list(dict.fromkeys(paths))):
         raise SettingsError(f"No pictures in {', '.join(map(str, inputs)) or 'no inputs'}.")
+    paths = in_shard(paths, shard)
     labels: dict[Path, Label] = {}
     failures: list[str] = []
 
     def load(path: Path) -> Tensor | str:
         try:
-            return network.fitted(to_tensor(read_picture(path)))
+            picture = read_picture(path)
         except PictureError as error:
             return str(error)
+        with cores.taken(picture[..., 0].size):
+            return network.fitted(to_tensor(picture))
 
     def batches() -> Iterator[dict[Path, Tensor]]:
         batch: dict[Path, Tensor] = {}
         tracked: Iterable[Path] = (observer or Observer()).track(paths, "pictures")
-        for path, loaded in zip(tracked, map_ahead(load, paths, threads=2), strict=True):
+        for path, loaded in zip(tracked, map_ahead(load, paths, cores.workers), strict=True):
             if isinstance(loaded, str):
                 failures.append(loaded)
             else:
@@ -72,8 +81,10 @@ def classify_files(
                 yield batch
                 batch = {}
 
-    for batch in batches():
-        labels.update(zip(batch, _label(network, torch.cat(list(batch.values()))), strict=True))
+    with Cores() as cores:
+        for batch in batches():
+            found = _label(network, torch.cat(list(batch.values())))
+            labels.update(zip(batch, found, strict=True))
     return labels, failures
 
 
@@ -87,8 +98,8 @@ def labels_as_csv(labels: dict[Path, Label]) -> str:
 
 
 @torch.inference_mode()
-def _label(network: TaskNetwork, pictures: Tensor) -> list[Label]:
-    rows = network(pictures.to(network.statistics.device)).softmax(1).tolist()
+def _label(network: TaskNetwork, fitted: Tensor) -> list[Label]:
+    rows = network.read(fitted.to(network.statistics.device)).softmax(1).tolist()
     shares = [dict(zip(network.classes, row, strict=True)) for row in rows]
     return [Label(max(row, key=row.__getitem__), max(row.values()), row) for row in shares]
 
