@@ -8,6 +8,7 @@ import pytest
 from conftest import SAMPLES
 from n2d3_core import enhance, translate
 from n2d3_core.errors import PictureError, SettingsError
+from n2d3_core.io.high_range import HLG, PQ, tone_mapped
 from n2d3_core.io.pictures import read_picture, resize_picture
 from n2d3_core.io.video import convert_video
 from n2d3_core.physics.steadying import Steadier
@@ -166,3 +167,55 @@ def test_sound_that_cannot_be_kept_is_named(tmp_path, scenes):
     with pytest.raises(PictureError, match="cannot hold its sound"):
         convert_video(source, tmp_path / "a.webm", iter)
     assert len(read_video(tmp_path / "a.webm")[0]) == 8
+
+
+@pytest.mark.parametrize(
+    ("curve", "levels"), [(PQ, [0, 0.38, 0.5807, 1]), (HLG, [0, 0.38, 0.75, 1])], ids=["PQ", "HLG"]
+)
+def test_high_dynamic_range_has_the_standards_grey_and_white(curve, levels):
+    # BT.2408's grey card is 26 cd/m² and its white 203, which our knee takes to 0.8.
+    greys = np.tile(65535 * np.array(levels)[None, :, None], 3).astype(np.uint16)
+    black, card, white, peak = tone_mapped(greys, curve)[0, :, 1].tolist()
+    assert [black, card, white] == pytest.approx(
+        255 * np.array([0, 26 / 203, 0.8]) ** (1 / 2.4), abs=1
+    )
+    assert peak > 250
+
+
+@pytest.mark.parametrize("kind", ["PQ", "HLG", "full range", "BT.601"])
+def test_a_scene_reads_alike_however_its_colours_are_stored(tmp_path, scenes, kind):
+    signal, tags = scenes[0] / 255, (1, 1)
+    if kind in ("PQ", "HLG"):  # BT.2087's matrix, and then BT.2100's curves from light to signal.
+        to_2020 = [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]]
+        nits, tags = (
+            203 * signal**2.4 @ np.transpose(to_2020) + 1e-9,
+            ({"PQ": PQ, "HLG": HLG}[kind], 9),
+        )
+        if kind == "PQ":
+            power = (nits / 10_000) ** (2610 / 16384)
+            signal = ((3424 + 32 * 2413 * power) / (4096 + 32 * 2392 * power)) ** (2523 / 32)
+        else:  # Its lower half is enough for a night.
+            scene = nits / 1000 * (nits / 1000 @ [0.2627, 0.6780, 0.0593])[..., None] ** (-1 / 6)
+            signal = np.sqrt(3 * scene.clip(max=1 / 12))
+    matrix = {"full range": 1, "BT.601": 5}.get(kind, 9)
+    red, blue = {1: (0.2126, 0.0722), 5: (0.299, 0.114), 9: (0.2627, 0.0593)}[matrix]
+    luma = signal @ [red, 1 - red - blue, blue]
+    chroma = [(signal[..., n] - luma) / (2 - 2 * k) for n, k in ((2, blue), (0, red))]
+    floor, span, swing = (0, 1023, 1023) if kind == "full range" else (64, 876, 896)
+    planes = np.stack([floor + span * luma, *(512 + swing * c for c in chroma)]).round()
+    with av.open(source := tmp_path / "a.mp4", "w") as file:
+        stream = file.add_stream("libx264", 25, {"qp": "0"}, width=400, height=180)
+        stream.cctx.pix_fmt = "yuv444p10le"
+        frame = av.VideoFrame(400, 180, "yuv444p10le")
+        for plane, values in zip(frame.planes, planes, strict=True):
+            np.frombuffer(plane, "<u2").reshape(180, -1)[:, :400] = values
+        for tagged in (stream.cctx, frame):
+            tagged.color_trc, tagged.color_primaries = tags
+            tagged.colorspace, tagged.color_range = matrix, 2 if kind == "full range" else 1
+        file.mux([*stream.encode(frame), *stream.encode()])
+
+    seen = []
+    convert_video(source, tmp_path / "b.mp4", lambda frames: (seen.append(f) or f for f in frames))
+    assert np.abs(seen[0] - scenes[0].astype(float)).mean() < 0.6
+    (written,), _ = read_video(tmp_path / "b.mp4")
+    assert (written.color_trc, written.color_primaries) == (1, 1)

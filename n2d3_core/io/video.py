@@ -10,6 +10,7 @@ import numpy as np
 
 from n2d3_core.errors import PictureError
 from n2d3_core.io import MAX_PIXELS, atomic
+from n2d3_core.io.high_range import HLG, PQ, tone_mapped
 from n2d3_core.io.threads import map_ahead
 
 _CONTAINERS = {
@@ -31,7 +32,6 @@ _H264 = "libx264", {"crf": "18", "preset": "superfast"}
 _NO_VIDEO = "not a video, or cut short"
 _DAMAGED = "it is damaged or cut short"
 _OUT_OF_ORDER = 4
-_HIGH_DYNAMIC_RANGE = (16, 18)  # The curves PQ and HLG, which no result has.
 _BT709, _LIMITED_RANGE = 1, 1
 # A playlist under a video's name would make FFmpeg open other files and addresses.
 _READING = {"format_whitelist": "mov,matroska,avi,mpegts", "protocol_whitelist": "file"}
@@ -161,7 +161,11 @@ def _encode(
     _describe(encoded, reader.video, first)
 
     def upright(frame: Any) -> np.ndarray:
-        array = frame.to_ndarray(format="rgb24", width=width, height=height)
+        if frame.color_trc in (PQ, HLG):
+            deep = frame.to_ndarray(format="rgb48le", width=width, height=height)
+            array = tone_mapped(deep, frame.color_trc)
+        else:
+            array = frame.to_ndarray(format="rgb24", width=width, height=height)
         return np.ascontiguousarray(np.rot90(array, turns))
 
     def to_frame(result: np.ndarray) -> Any:
@@ -190,9 +194,9 @@ def _describe(encoded: Any, video: Any, first: Any) -> None:
     encoded.cctx.pix_fmt = "yuv444p" if first.width % 2 or first.height % 2 else "yuv420p"
     encoded.time_base = encoded.cctx.time_base = video.time_base
     encoded.cctx.colorspace, encoded.cctx.color_range = _BT709, _LIMITED_RANGE
-    curve = video.cctx.color_trc
-    encoded.cctx.color_trc = _BT709 if curve in _HIGH_DYNAMIC_RANGE else curve
-    encoded.cctx.color_primaries = video.cctx.color_primaries
+    mapped = first.color_trc in (PQ, HLG)
+    encoded.cctx.color_trc = _BT709 if mapped else first.color_trc
+    encoded.cctx.color_primaries = _BT709 if mapped else first.color_primaries
     if video.sample_aspect_ratio:
         encoded.cctx.sample_aspect_ratio = video.sample_aspect_ratio
     if matrix := first.side_data.get("DISPLAYMATRIX"):
