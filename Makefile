@@ -21,8 +21,9 @@ demo: setup
 	@echo "By the shipped model:            runs/demo/shipped"
 	@echo "After brief training on samples: runs/demo/brief"
 
+# Much of the tests' time is in one thread, so two processes finish sooner than two threads.
 test: lint book
-	$(BIN)/pytest --nbval
+	OMP_NUM_THREADS=1 $(BIN)/pytest --nbval --numprocesses 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

@@ -1,7 +1,6 @@
 """An endless, shuffled stream of training items that can be entered at any point."""
 
 import contextlib
-import logging
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 from typing import Generic, TypeVar
@@ -9,12 +8,12 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from n2d3_core.errors import DataError, PictureError
+from n2d3_core.io.left_out import LeftOut
 
 MEMORY = 600 * 2**20
 
 _Item = TypeVar("_Item", bound=Hashable)
 Loaded = tuple[np.ndarray, ...]
-_log = logging.getLogger(__name__)
 
 
 class Stream(Generic[_Item]):
@@ -33,7 +32,8 @@ class Stream(Generic[_Item]):
     ) -> None:
         self.items = items
         self.seed = seed
-        self.unreadable: dict[_Item, str] = {}
+        self.left_out = LeftOut("Training")
+        self._unreadable: dict[_Item, str] = {}
         self._load = load
         self._memory_left = memory
         self._kept: dict[_Item, Loaded] = {}
@@ -62,14 +62,13 @@ class Stream(Generic[_Item]):
         order = self._order(epoch)
         for offset in range(len(order)):
             item = self.items[order[(position + offset) % len(order)]]
-            if item not in self.unreadable:
+            if item not in self._unreadable:
                 try:
                     return self._loaded(item)
                 except PictureError as error:
-                    if str(error) not in self.unreadable.values():
-                        _log.warning("Training goes on without %s", error)
-                    self.unreadable[item] = str(error)
-        raise DataError(f"None of the {len(order)} pictures can be read: {self.unreadable[item]}")
+                    self.left_out.note(error)
+                    self._unreadable[item] = str(error)
+        raise DataError(f"None of the {len(order)} pictures can be read: {self._unreadable[item]}")
 
     def _loaded(self, item: _Item) -> Loaded:
         if item in self._kept:

@@ -61,7 +61,7 @@ class Adaptation:
         self._shade = torch.ones_like(self.small[:, :1])
         if recipe.start == "metered":
             self.metering = meter(self.picture)
-            self._shade = resize(self.metering.shade, self.value.shape)
+            self._shade = resize(self.metering.small_shade, self.value.shape)
             for weight in self.network.last.parameters():
                 torch.nn.init.zeros_(weight)
         self._prior = standard_prior(self.small) if recipe.consistency_weight else None

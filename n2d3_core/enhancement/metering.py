@@ -28,7 +28,7 @@ class Metering(NamedTuple):
     """`gain` is for each channel (1, 3, 1, 1). For a lit picture, it is 1 and the rest do nothing.
 
     Pixels brighter than `level` get more of it, by their ratio to the power `contrast`. `lamps`
-    says how surely the scene has lamps, and `shade` is the share of the gain that each place gets.
+    says how surely the scene has lamps, and `small_shade` is each place's share of the gain.
     """
 
     pedestal: Tensor
@@ -36,10 +36,10 @@ class Metering(NamedTuple):
     contrast: Tensor
     gain: Tensor
     lamps: Tensor
-    shade: Tensor
+    small_shade: Tensor
 
     def expose(self, picture: Tensor, bend: Tensor, shade: Tensor) -> Tensor:
-        """With the gain to the power 1 + `bend`, and `shade` at the picture's size."""
+        """With the gain to the power 1 + `bend`, and `small_shade` enlarged to `shade`."""
         picture = picture.lerp(picture.new_ones(()), self.pedestal)
         gain = ((1 + bend) * self.gain.log()).exp_()
         extra = (gain * _local_gain(picture, self.level, self.contrast)).sub_(1) * shade

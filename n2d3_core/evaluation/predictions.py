@@ -1,6 +1,5 @@
 """Run a task's network over held-out examples, by day and by night."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,13 +13,13 @@ from torch import Tensor
 from n2d3_core.datasets.examples import NIGHT_LIGHT, Change, ExampleReader, synthetic_night
 from n2d3_core.datasets.layout import Example, LabelledSet
 from n2d3_core.errors import PictureError
+from n2d3_core.io.left_out import LeftOut
 from n2d3_core.io.pictures import resize_picture
 from n2d3_core.io.tensors import to_array, to_tensor
 from n2d3_core.understanding.network import TaskNetwork
 
 Enhancer = Callable[[Tensor], Tensor]
 _PIXELS_IN_A_BATCH = 2**18
-_log = logging.getLogger(__name__)
 
 
 class Prediction(NamedTuple):
@@ -41,7 +40,7 @@ class Tester:
     network: TaskNetwork
     progress: Callable[[Sequence[Example], str], Iterable[Example]] = lambda examples, _: examples
     bfloat16: bool = False
-    unreadable: dict[str, None] = field(default_factory=dict)
+    left_out: LeftOut = field(default_factory=lambda: LeftOut("Scoring"))
 
     @torch.inference_mode()
     def predict(
@@ -79,9 +78,7 @@ class Tester:
             try:
                 picture, truth = read(example)
             except PictureError as error:
-                if str(error) not in self.unreadable:
-                    _log.warning("Scoring goes on without %s", error)
-                self.unreadable[str(error)] = None
+                self.left_out.note(error)
                 continue
             seen = self.network.fitted(to_tensor(picture).to(self.network.statistics.device))
             yield example, seen[0], picture.shape[:2], torch.from_numpy(truth)

@@ -1,6 +1,5 @@
 """Score night-to-day methods on a data set's held-out pictures, with the metrics that it allows."""
 
-import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ from n2d3_core.evaluation.estimates import Estimate, Metric
 from n2d3_core.evaluation.matching import Matches
 from n2d3_core.evaluation.objects import Objects
 from n2d3_core.evaluation.segmenting import Segmentation, open_segmenter
+from n2d3_core.io.left_out import LeftOut
 from n2d3_core.io.pictures import read_picture, to_eight_bits
 from n2d3_core.io.tensors import to_array, to_tensor
 
@@ -27,7 +27,6 @@ UNTRANSLATED = "night as it is"
 Method = Callable[[Path, np.ndarray], np.ndarray]
 # For each picture that could be read, what each metric saw in it.
 Observed = dict[Path, dict[str, Any]]
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ class Scorer:
     ) -> None:
         self._data, self._device, self._progress = data, device, progress
         self._segmenter, self._inception_weights = segmenter, inception_weights
-        self._unreadable: set[str] = set()
+        self._left_out = LeftOut("Scoring")
         self._metrics: dict[str, Metric] = {}
         self._not_scored: dict[str, str] = {}
         for name in sorted(metrics, key=lambda name: name != "miou"):  # A bad model fails first.
@@ -99,14 +98,14 @@ class Scorer:
                     for name, metric in self._metrics.items()
                 }
             except PictureError as error:
-                self._leave_out(error)
+                self._left_out.note(error)
         return observed
 
     def score(self, observed: Mapping[str, Observed]) -> Scores:
         """One row for each method, all on the pictures that every one of them has."""
         shared = sorted(set.intersection(*map(set, observed.values())))
         rows: dict[str, dict[str, Estimate]] = {label: {} for label in observed}
-        scores = Scores(rows, {}, dict(self._not_scored), sorted(self._unreadable))
+        scores = Scores(rows, {}, dict(self._not_scored), sorted(self._left_out.messages))
         for name, metric in self._metrics.items():
             for label, pictures in observed.items():
                 seen = [pictures[path][name] for path in shared if pictures[path][name] is not None]
@@ -152,9 +151,4 @@ class Scorer:
             try:
                 yield path, read_picture(path)
             except PictureError as error:
-                self._leave_out(error)
-
-    def _leave_out(self, error: PictureError) -> None:
-        if str(error) not in self._unreadable:
-            self._unreadable.add(str(error))
-            _log.warning("Scoring goes on without %s", error)
+                self._left_out.note(error)

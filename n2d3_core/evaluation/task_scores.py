@@ -81,7 +81,7 @@ def score_task(
             "night": f"{len(data.night)} {kind}",
             "margins": "half of a 95% bootstrap interval over pictures",
         },
-        "unreadable": list(tester.unreadable),
+        "unreadable": tester.left_out.messages,
     }
 
 

@@ -81,7 +81,7 @@ def _train(plan: Plan, training: Training, observer: Observer) -> Position:
             write_picture(run.sheet(step), sheet)
 
     def after_step(status: Status) -> None:
-        messages = [text for stream in training.streams for text in [*stream.unreadable.values()]]
+        messages = [text for stream in training.streams for text in stream.left_out.messages]
         if status.milestone:
             messages = world.gathered(messages)
         if world.leads:
