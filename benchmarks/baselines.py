@@ -1,15 +1,18 @@
 """Ours beside the plain form of the same work, in one process. Each gives a table's rows."""
 
 import statistics
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+import onnxruntime
 import torch
 from measuring import best_seconds
 from torch import Tensor
 
-from n2d3_core import enhance
+from n2d3_core import enhance, export, translate
 from n2d3_core.enhancement.enhancer import Adaptation
 from n2d3_core.enhancement.recipe import choose_recipe
 from n2d3_core.enhancement.reference import PlainNetwork
@@ -36,6 +39,19 @@ def papers_generator() -> float:
     return best_seconds(partial(generator, torch.rand(1, 3, 720, 1280)), 1)
 
 
+def runtimes() -> Rows:
+    """The shipped translator on a frame in memory."""
+    frame = load_picture(PHOTO, 720, 1280).contiguous()
+    with tempfile.TemporaryDirectory() as folder:
+        export(path := Path(folder) / "model.onnx")
+        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    runs = {
+        "exported, in ONNX Runtime": partial(session.run, None, {"night": frame.numpy()}),
+        "`translate`": partial(translate, frame, device="cpu"),
+    }
+    return _beside_the_first({name: best_seconds(run, 20) for name, run in runs.items()})
+
+
 def enhancers() -> Rows:
     dark = load_picture(PHOTO, 400, 600) / 3
     plain = Adaptation(dark, choose_recipe("colie", {}), PlainNetwork)
@@ -47,15 +63,11 @@ def enhancers() -> Rows:
 
 @torch.inference_mode()
 def stems() -> Rows:
-    """Medians of 30 passes in float32, taken in turns so that a busy moment hits all alike."""
+    """Medians of 30 passes in float32."""
     networks, rows = {n: move_to(net, torch.device("cpu")) for n, net in resnets().items()}, {}
     for batch, side in ((1, 224), (8, 224), (32, 96)):
         pictures = torch.rand(batch, 3, side, side).contiguous(memory_format=torch.channels_last)
-        passes = [
-            [best_seconds(partial(network, pictures), 1) for network in networks.values()]
-            for _ in range(30)
-        ]
-        plain, *others = map(statistics.median, zip(*passes, strict=True))
+        plain, *others = _medians_in_turns([partial(n, pictures) for n in networks.values()], 30)
         rows[f"{batch} at {side} px"] = {"ResNet-18, ms": round(1000 * plain, 1)} | {
             f"{name}, % more": round(100 * (seconds / plain - 1))
             for name, seconds in zip(list(networks)[1:], others, strict=True)
@@ -70,19 +82,16 @@ def training_step() -> Rows:
         load_picture(p, 256, 256).to(device) for p in (PHOTO, sample_path("day/street_e1.jpg"))
     )
 
-    def seconds(step: Callable[[], object]) -> float:
-        def finished() -> None:
-            step()
-            if device.type != "cpu":
-                torch.accelerator.synchronize()
+    def finish(step: Callable[[], object]) -> None:
+        step()
+        if device.type != "cpu":
+            torch.accelerator.synchronize()
 
-        return best_seconds(finished, 3 if device.type == "cpu" else 20)
-
-    def ours(bfloat16: bool, compiled: bool = False) -> float:
+    def ours(bfloat16: bool, compiled: bool = False) -> Callable[[], object]:
         gan = TranslationGAN(Recipe(), device, bfloat16)
         if compiled:
             gan.compile()
-        return seconds(partial(gan.step, (night, day), 0, 0, rng))
+        return partial(gan.step, (night, day), 0, 0, rng)
 
     def regions_and_transport() -> None:
         regions = disentangle_regions(night)
@@ -92,16 +101,16 @@ def training_step() -> Rows:
             )
             transport.transport_log_weights(torch.rand(negatives.shape, device=device), negatives)
 
-    times = {
-        "plain eager float32": seconds(_plain_step(night, day, rng)),
-        "ours, float32": ours(False),
-    }
+    steps = {"plain eager float32": _plain_step(night, day, rng), "ours, float32": ours(False)}
     if has_fast_bfloat16(device):
-        times["ours, bfloat16"] = ours(True)
+        steps["ours, bfloat16"] = ours(True)
     if device.type == "cuda":
-        times["ours, bfloat16, compiled"] = ours(has_fast_bfloat16(device), True)
-    part = {"ms": round(1000 * seconds(regions_and_transport)), "times as fast": ""}
-    return _beside_the_first(times) | {"regions and transport alone": part}
+        steps["ours, bfloat16, compiled"] = ours(has_fast_bfloat16(device), True)
+    works = [partial(finish, step) for step in (*steps.values(), regions_and_transport)]
+    *times, part = _medians_in_turns(works, 9 if device.type == "cpu" else 41)
+    alone = {"ms": round(1000 * part), "times as fast": ""}
+    rows = _beside_the_first(dict(zip(steps, times, strict=True)))
+    return rows | {"regions and transport alone": alone}
 
 
 def _plain_step(night: Tensor, day: Tensor, rng: torch.Generator) -> Callable[[], None]:
@@ -131,6 +140,12 @@ def _plain_step(night: Tensor, day: Tensor, rng: torch.Generator) -> Callable[[]
         descend(of_generator, adversarial.generator_loss(critic([fake])) + contrast)
 
     return step
+
+
+def _medians_in_turns(works: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+    """Seconds for each. In turns, so that a busy moment hits all alike."""
+    seconds = [[best_seconds(work, 1) for work in works] for _ in range(rounds)]
+    return [statistics.median(one) for one in zip(*seconds, strict=True)]
 
 
 def _beside_the_first(times: dict[str, float]) -> Rows:

@@ -190,6 +190,7 @@ def trainers() -> Rows:
 
 TABLES: dict[str, Callable[[], Rows]] = {
     "frames": frames,
+    "runtimes": baselines.runtimes,
     "python": python,
     "commands": commands,
     "scaling": scaling,
