@@ -119,9 +119,9 @@ def _plain_step(night: Tensor, day: Tensor, rng: torch.Generator) -> Callable[[]
     generator, critic = ResnetGenerator().to(night.device), PatchGAN().to(night.device)
     heads = [degnce.ProjectionHead(n).to(night.device) for n in generator.contrasted_channels]
     for network in (generator, critic):
-        for name, layer in list(network.named_modules()):
+        for layer in network.modules():
             if isinstance(layer, InstanceNorm):
-                network.set_submodule(name, torch.nn.InstanceNorm2d(1))
+                layer.forward = torch.nn.functional.instance_norm  # type: ignore[assignment]
     of_generator = torch.optim.Adam([w for net in (generator, *heads) for w in net.parameters()])
     of_critic = torch.optim.Adam(critic.parameters())
 
