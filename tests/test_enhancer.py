@@ -255,3 +255,15 @@ def test_guided_upsampling_takes_the_guides_edge():
         atol=0.01,
         rtol=0,
     )
+
+
+def test_the_steps_are_those_of_pytorchs_adam():
+    picture, recipe = torch.rand(1, 3, 32, 32) / 8, choose_recipe("fast", {})
+    ours, reference = Adaptation(picture, recipe).fit(), Adaptation(picture, recipe)
+    optimiser = torch.optim.Adam(reference.network.parameters(), recipe.learning_rate)
+    for _ in range(recipe.steps):
+        optimiser.zero_grad()
+        sum(weight * loss for _, weight, loss in reference.losses()).backward()
+        optimiser.step()
+    assert ours.network.last.weight.abs().max() > 4 * recipe.learning_rate
+    torch.testing.assert_close(ours.network.state_dict(), reference.network.state_dict())

@@ -7,7 +7,7 @@ from n2d3_core.io.devices import pick_device
 from n2d3_core.io.pretrained import Pretrained
 from n2d3_core.translation.discriminators import PatchGAN
 from n2d3_core.translation.gan import TranslationGAN
-from n2d3_core.translation.layers import BlurDownsample
+from n2d3_core.translation.layers import BlurDownsample, InstanceNorm
 from n2d3_core.translation.recipe import PRESETS, Recipe
 from n2d3_core.translation.relighting_generator import RelightingGenerator
 from n2d3_core.translation.resnet_generator import ResnetGenerator
@@ -126,3 +126,16 @@ def test_the_day_gate_cannot_close_early_in_a_run(early):
     F.mse_loss(generator.decode(crops, generator.encode(crops), early).pictures, crops).backward()
     learning = generator.coarse_head.weight.grad.flatten(1).any(1)
     assert learning[:11].tolist() == [True] * 10 + [not early]
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+def test_instance_norm_and_its_gradient_follow_the_formula(batch):
+    maps = (
+        torch.randn(batch, 5, 6, 7).contiguous(memory_format=torch.channels_last).requires_grad_()
+    )
+    variance, mean = torch.var_mean(maps, (2, 3), correction=0, keepdim=True)
+    ours, plain = InstanceNorm()(maps), (maps - mean) / (variance + 1e-5).sqrt()
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(InstanceNorm()(maps.detach()), plain)
+    slope = torch.randn_like(maps)
+    torch.testing.assert_close(*(torch.autograd.grad(x, maps, slope) for x in (ours, plain)))
