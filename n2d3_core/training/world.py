@@ -63,12 +63,12 @@ class World:
             values /= self.size
         return values
 
-    def gathered(self, messages: list[_Item]) -> list[_Item]:
+    def gathered(self, items: list[_Item]) -> list[_Item]:
         if self.size == 1:
-            return messages
+            return items
         everyones: list[list[_Item]] = [[]] * self.size
-        distributed.all_gather_object(everyones, messages)
-        return [message for some in everyones for message in some]
+        distributed.all_gather_object(everyones, items)
+        return [item for some in everyones for item in some]
 
     def share_gradients(self, optimiser: torch.optim.Optimizer) -> None:
         """Make each of its steps follow the mean gradient.

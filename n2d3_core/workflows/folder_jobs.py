@@ -90,9 +90,8 @@ def process_files(
             for job in jobs:
                 (report.resumed if journal.has(job) else pending).append(job)
             report.done.extend(report.resumed)
-            for job, failure in _Worker(method, observer or Observer(), cores).work_through(
-                pending
-            ):
+            worker = _Worker(method, observer or Observer(), cores)
+            for job, failure in worker.work_through(pending):
                 if failure:
                     report.failures.append(failure)
                 else:
