@@ -1,4 +1,10 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+# The first interpreter of that version: on the PATH, or where uv or pyenv keeps it.
+PYTHON ?= $(shell for python in python$(VERSION) python3 python \
+	"$$(uv python find --system $(VERSION) 2>/dev/null)" \
+	"$$(pyenv prefix $(VERSION) 2>/dev/null)/bin/python"; do \
+	"$$python" -V 2>/dev/null | grep -qF 'Python $(VERSION).' && \
+	"$$python" -c 'import sys; print(sys._base_executable)' && break; done)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 # Notebook kernels and tools are found by name.
@@ -8,9 +14,11 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 setup: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+$(INSTALLED): pyproject.toml .python-version
+	$(if $(PYTHON),,$(error N2D3 needs Python $(VERSION). Get it from python.org or with `uv python install $(VERSION)`, and run make again))
+	@# A .venv that another Python made holds nothing that this one can use.
+	$(BIN)/python -V 2>/dev/null | grep -qF 'Python $(VERSION).' || "$(PYTHON)" -m venv --clear .venv
+	$(BIN)/python -m pip install --quiet --upgrade --editable ".[dev]"
 	touch $@
 
 demo: setup

@@ -2,7 +2,7 @@ name: n2d3
 channels:
   - conda-forge
 dependencies:
-  - python=3.11
+  - python=3.14
   - pip
   - pip:
       - --editable .[dev]

@@ -9,7 +9,7 @@ from tqdm import tqdm
 from n2d3_core.io import atomic
 from n2d3_core.training.loop import Status
 from n2d3_core.training.run_folder import RunFolder
-from n2d3_core.workflows.observer import Item, Observer
+from n2d3_core.workflows.observer import Observer
 
 
 class ProgressBars(Observer):
@@ -19,10 +19,10 @@ class ProgressBars(Observer):
         self._stream = stream or sys.stderr
         self._training: tqdm[Never] | None = None
 
-    def track(self, items: Sequence[Item], label: str) -> Iterable[Item]:
+    def track[Item](self, items: Sequence[Item], label: str) -> Iterable[Item]:
         return tqdm(items, label, file=self._stream, mininterval=0.5)
 
-    def count(self, items: Iterable[Item], label: str) -> Iterable[Item]:
+    def count[Item](self, items: Iterable[Item], label: str) -> Iterable[Item]:
         return tqdm(items, label, file=self._stream, mininterval=0.5, unit="")
 
     def after_step(self, run: RunFolder, status: Status) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeVar
 
 from n2d3_core.datasets import (
     alderley,
@@ -18,8 +17,6 @@ from n2d3_core.datasets import (
 from n2d3_core.datasets.layout import Dataset, LabelledSet, MissingDataError, Reader
 from n2d3_core.errors import DataError, SettingsError, suggest
 from n2d3_core.io.paths import AnyPath, default_data_root
-
-_Set = TypeVar("_Set")
 
 CLASSIFICATION = {
     "samples": Reader(samples.read_scenes, samples.LAYOUT, samples.SOURCE),
@@ -68,7 +65,7 @@ def read_dataset(name: str, root: AnyPath | None = None) -> Dataset:
     return read_with(TRANSLATION, name, root)
 
 
-def read_with(readers: Mapping[str, Reader[_Set]], name: str, root: AnyPath | None) -> _Set:
+def read_with[Set](readers: Mapping[str, Reader[Set]], name: str, root: AnyPath | None) -> Set:
     if name not in readers:
         raise SettingsError(f"Unknown dataset {name!r}. {suggest(name, readers)}")
     reader = readers[name]

@@ -100,7 +100,7 @@ def _write_faces(folder: Path, photos: list[np.ndarray]) -> None:
     backgrounds, portraits = photos[: len(_BACKGROUNDS)], photos[len(_BACKGROUNDS) :]
     for index in range(48):
         picture = _cut(backgrounds[rng.integers(len(backgrounds))], (192, 256), rng)
-        for half in rng.permutation(2)[: rng.choice(3, p=(0.1, 0.4, 0.5))]:
+        for half in rng.permutation(2)[: rng.choice(3, p=(0.1, 0.4, 0.5))].tolist():
             width = int(rng.integers(50, 120))
             height = width * 5 // 4
             top, left = rng.integers((0, 128 * half), (193 - height, 128 * half + 129 - width))

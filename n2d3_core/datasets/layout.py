@@ -4,12 +4,11 @@ import hashlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from n2d3_core.errors import DataError
 from n2d3_core.io.pictures import list_pictures
 
-_Item = TypeVar("_Item")
 Corners = tuple[float, float, float, float]
 MAX_LABEL_BYTES = 2**28
 
@@ -69,10 +68,10 @@ class LabelledSet:
 
 
 @dataclass(frozen=True)
-class Reader(Generic[_Item]):
+class Reader[Item]:
     """`layout` and `source` complete the message for missing data."""
 
-    read: Callable[[Path], _Item]
+    read: Callable[[Path], Item]
     layout: str
     source: str
 
@@ -124,11 +123,11 @@ def split(pictures: NightAndDay, held_out: Callable[[Path], bool]) -> Dataset:
     return Dataset(part(False), part(True))
 
 
-def last_tenth(items: Sequence[_Item]) -> Sequence[_Item]:
+def last_tenth[Item](items: Sequence[Item]) -> Sequence[Item]:
     return items[len(items) - len(items) // 10 :]
 
 
-def spread(items: Sequence[_Item], count: int) -> list[_Item]:
+def spread[Item](items: Sequence[Item], count: int) -> list[Item]:
     """At most `count` items, evenly spaced."""
     count = min(count, len(items))
     return [items[index * len(items) // count] for index in range(count)]

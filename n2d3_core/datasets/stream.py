@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -12,11 +11,10 @@ from n2d3_core.io.left_out import LeftOut
 
 MEMORY = 600 * 2**20
 
-_Item = TypeVar("_Item", bound=Hashable)
 Loaded = tuple[np.ndarray, ...]
 
 
-class Stream(Generic[_Item]):
+class Stream[Item: Hashable]:
     """Each item once an epoch. One that cannot be loaded is named, and the next stands in.
 
     A draw depends on `seed` and its number alone, so a resumed run needs no stored data order.
@@ -25,18 +23,18 @@ class Stream(Generic[_Item]):
 
     def __init__(
         self,
-        items: Sequence[_Item],
-        load: Callable[[_Item], Loaded],
+        items: Sequence[Item],
+        load: Callable[[Item], Loaded],
         seed: Sequence[int],
         memory: int = MEMORY,
     ) -> None:
         self.items = items
         self.seed = seed
         self.left_out = LeftOut("Training")
-        self._unreadable: dict[_Item, str] = {}
+        self._unreadable: dict[Item, str] = {}
         self._load = load
         self._memory_left = memory
-        self._kept: dict[_Item, Loaded] = {}
+        self._kept: dict[Item, Loaded] = {}
         self._order = lru_cache(maxsize=2)(self._shuffle)
 
     def draw(self, index: int, size: int) -> list[tuple[Loaded, np.random.Generator]]:
@@ -70,7 +68,7 @@ class Stream(Generic[_Item]):
                     self._unreadable[item] = str(error)
         raise DataError(f"None of the {len(order)} pictures can be read: {self._unreadable[item]}")
 
-    def _loaded(self, item: _Item) -> Loaded:
+    def _loaded(self, item: Item) -> Loaded:
         if item in self._kept:
             return self._kept[item]
         loaded = self._load(item)

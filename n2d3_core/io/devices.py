@@ -1,13 +1,10 @@
 """Where tensors live, and the precision that is fast there."""
 
 import os
-from typing import TypeVar
 
 import torch
 
 from n2d3_core.errors import SettingsError
-
-_Network = TypeVar("_Network", bound=torch.nn.Module)
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -25,7 +22,7 @@ def pick_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
-def move_to(network: _Network, device: torch.device) -> _Network:
+def move_to[Network: torch.nn.Module](network: Network, device: torch.device) -> Network:
     """Onto the device, in the channels-last layout that convolutions run fastest in."""
     return network.to(device).to(memory_format=torch.channels_last)
 

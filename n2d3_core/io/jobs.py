@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from n2d3_core.errors import SettingsError
 from n2d3_core.io.pictures import READABLE_SUFFIXES, WRITABLE_SUFFIXES, list_pictures
@@ -12,7 +12,6 @@ from n2d3_core.io.video import VIDEO_SUFFIXES, is_video
 # Tells our own results from the user's pictures, in an output folder inside an input folder.
 _MARKER = ".n2d3-results"
 _WRITABLE = WRITABLE_SUFFIXES | VIDEO_SUFFIXES
-_Item = TypeVar("_Item")
 
 
 class Job(NamedTuple):
@@ -24,7 +23,7 @@ class Job(NamedTuple):
         return [self.target, *(self.target.with_name(self.target.name + end) for end in beside)]
 
 
-def in_shard(items: list[_Item], shard: tuple[int, int]) -> list[_Item]:
+def in_shard[Item](items: list[Item], shard: tuple[int, int]) -> list[Item]:
     """For (i, n), every n-th item from the i-th on."""
     if not 0 <= shard[0] < shard[1]:
         raise SettingsError(f"shard must be i of n, with i from 0 to n - 1, not {shard}.")

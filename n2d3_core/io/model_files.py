@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import safetensors.torch
@@ -16,8 +16,6 @@ from n2d3_core.io import atomic
 from n2d3_core.io.devices import move_to
 
 FORMAT_VERSION = 1
-
-_Network = TypeVar("_Network", bound=nn.Module)
 
 
 def save_tensors(
@@ -59,9 +57,9 @@ def model_file(path: Path) -> Path:
     return path / "model.safetensors" if path.is_dir() else path
 
 
-def load_network_file(
-    path: Path, kind: str, build: Callable[[Mapping[str, Any]], _Network], device: torch.device
-) -> _Network:
+def load_network_file[Network: nn.Module](
+    path: Path, kind: str, build: Callable[[Mapping[str, Any]], Network], device: torch.device
+) -> Network:
     """The frozen network that `build` makes from a model file's settings, with its weights."""
     tensors, settings = load_tensors(model_file(path), kind)
     try:
@@ -75,5 +73,5 @@ def load_network_file(
     return frozen(network, device)
 
 
-def frozen(network: _Network, device: torch.device) -> _Network:
+def frozen[Network: nn.Module](network: Network, device: torch.device) -> Network:
     return move_to(network, device).eval().requires_grad_(False)

@@ -99,9 +99,9 @@ def _decode(path: Path) -> np.ndarray:
 
 
 def _decode_heif(path: Path) -> np.ndarray:
-    import pi_heif
+    import pillow_heif
 
-    heif = pi_heif.open_heif(path)
+    heif = pillow_heif.open_heif(path)
     if heif.size[0] * heif.size[1] > MAX_PIXELS:
         raise ValueError(f"it has over {MAX_PIXELS:,} pixels")
     return np.array(heif.to_pillow().convert("RGB"))

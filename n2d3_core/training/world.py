@@ -5,12 +5,9 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TypeVar
 
 import torch
 from torch import Tensor, distributed
-
-_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,7 @@ class World:
         finally:
             distributed.destroy_process_group()
 
-    def wait_for_all(self, results: Sequence[_Item] = ()) -> list[_Item]:
+    def wait_for_all[Item](self, results: Sequence[Item] = ()) -> list[Item]:
         """Everyone's results. torchrun ends every process as soon as one exits with an error."""
         with self.joined(torch.device("cpu"), timedelta(days=30)):
             return self.gathered(list(results))
@@ -63,10 +60,10 @@ class World:
             values /= self.size
         return values
 
-    def gathered(self, items: list[_Item]) -> list[_Item]:
+    def gathered[Item](self, items: list[Item]) -> list[Item]:
         if self.size == 1:
             return items
-        everyones: list[list[_Item]] = [[]] * self.size
+        everyones: list[list[Item]] = [[]] * self.size
         distributed.all_gather_object(everyones, items)
         return [item for some in everyones for item in some]
 

@@ -1,7 +1,7 @@
 """Feed the signal prior to a pretrained network without changing, at first, what it computes."""
 
 import copy
-from typing import Literal, TypeVar
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,6 @@ from n2d3_core.errors import ModelError
 from n2d3_core.io.pretrained import input_statistics
 from n2d3_core.physics.signal_prior import PRIOR_CHANNELS, SignalPrior
 
-_Network = TypeVar("_Network", bound=nn.Module)
 _CHANNELS = 3 + len(PRIOR_CHANNELS)
 
 
@@ -50,7 +49,9 @@ def join(inputs: Tensor, prior: Tensor) -> Tensor:
     return torch.cat([inputs.movedim(1, 3), prior.movedim(1, 3)], 3).movedim(3, 1)
 
 
-def add_prior(network: _Network, stem: Literal["wide", "front"] = "wide") -> _Network:
+def add_prior[Network: nn.Module](
+    network: Network, stem: Literal["wide", "front"] = "wide"
+) -> Network:
     """Give a timm or torchvision network the signal prior, in place, and return it.
 
     It takes the same normalised pictures as before. `wide` adds six slices of zeros to the first

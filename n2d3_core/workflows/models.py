@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import torch
 
@@ -14,7 +14,6 @@ from n2d3_core.understanding.network import TaskNetwork
 from n2d3_core.understanding.network_files import load_network
 from n2d3_core.understanding.recipe import Task
 
-_Network = TypeVar("_Network")
 _LOADERS = {task: partial(load_network, task=task) for task in get_args(Task)}
 
 
@@ -32,10 +31,12 @@ def open_network(task: Task, model: AnyPath, device: torch.device) -> TaskNetwor
     return open_model(_LOADERS[task], model, device)
 
 
-def open_model(load: Callable[..., _Network], model: AnyPath, device: torch.device) -> _Network:
+def open_model[Network](
+    load: Callable[..., Network], model: AnyPath, device: torch.device
+) -> Network:
     path = find_model(model)
     version = (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
-    network: _Network = _load_once(load, path, device, version)
+    network: Network = _load_once(load, path, device, version)
     return network
 
 

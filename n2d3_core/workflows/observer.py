@@ -1,22 +1,19 @@
 """How a long job reports, without printing anything itself."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
 from n2d3_core.training.loop import Status
 from n2d3_core.training.run_folder import RunFolder
-
-Item = TypeVar("Item")
 
 
 class Observer:
     """Shows nothing. `n2d3_core.progress` has one that does."""
 
-    def track(self, items: Sequence[Item], label: str) -> Iterable[Item]:
+    def track[Item](self, items: Sequence[Item], label: str) -> Iterable[Item]:
         """Yield `items`, as they are worked through."""
         return items
 
-    def count(self, items: Iterable[Item], label: str) -> Iterable[Item]:
+    def count[Item](self, items: Iterable[Item], label: str) -> Iterable[Item]:
         """As `track`, where their number is not known."""
         return items
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 
@@ -17,9 +17,6 @@ from n2d3_core.training.settings import RunSettings, checked_fields, refuse_unkn
 from n2d3_core.training.world import World
 
 FAST_MINUTES = 10.0
-
-_Settings = TypeVar("_Settings", bound=RunSettings)
-_Built = TypeVar("_Built")
 
 
 class Lengths(NamedTuple):
@@ -50,7 +47,7 @@ class Plan:
     def precision(self) -> str:
         return "bfloat16" if self.bfloat16 else "float32"
 
-    def seeded(self, build: Callable[[], _Built]) -> _Built:
+    def seeded[Built](self, build: Callable[[], Built]) -> Built:
         """Build networks from the run's seed, and leave the caller's random state alone."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.seed)
@@ -74,12 +71,12 @@ class Plan:
         )
 
 
-def read_settings(
+def read_settings[Settings: RunSettings](
     given: Mapping[str, object],
-    settings: type[_Settings],
+    settings: type[Settings],
     recipe: type,
     paper_sets: tuple[str, ...],
-) -> tuple[_Settings, str, dict[str, Any]]:
+) -> tuple[Settings, str, dict[str, Any]]:
     """The run's settings, its preset, and what the user changed of that preset's recipe."""
     refuse_unknown(given, [field.name for kind in (settings, recipe) for field in fields(kind)])
     run, overrides = settings(**checked_fields(settings, given)), checked_fields(recipe, given)
