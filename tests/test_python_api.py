@@ -112,7 +112,7 @@ def test_a_wrong_model_file_gets_its_reason(tmp_path, night, monkeypatch):
         tmp_path / "do not fit", tensors, "night-to-day translator", {"width": 2}
     )
     with monkeypatch.context() as patch:
-        patch.setattr(model_files, "FORMAT_VERSION", 2)
+        patch.setattr(model_files, "FORMAT_VERSION", model_files.FORMAT_VERSION + 1)
         model_files.save_tensors(tmp_path / "Upgrade", tensors, "night-to-day translator", {})
     for path in [*tmp_path.iterdir(), tmp_path / "no such model"]:
         with pytest.raises(ModelError, match=f"{path.name}: .*{path.name}"):

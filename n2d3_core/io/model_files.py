@@ -14,8 +14,7 @@ from torch import Tensor, nn
 from n2d3_core.errors import ModelError
 from n2d3_core.io import atomic
 from n2d3_core.io.devices import move_to
-
-FORMAT_VERSION = 1
+from n2d3_core.io.migrations import FORMAT_VERSION, migrated
 
 
 def save_tensors(
@@ -64,7 +63,7 @@ def load_network_file[Network: nn.Module](
     tensors, settings = load_tensors(model_file(path), kind)
     try:
         with torch.random.fork_rng(devices=[]):  # Loading must not move the caller's random state.
-            network = build(settings)
+            network = build(migrated(settings))
         network.load_state_dict(tensors)
     except (msgspec.ValidationError, RuntimeError) as error:
         raise ModelError(

@@ -12,21 +12,11 @@ from filelock import FileLock, Timeout
 
 from n2d3_core.errors import SettingsError, TrainingError
 from n2d3_core.io import atomic
-from n2d3_core.io.model_files import FORMAT_VERSION
+from n2d3_core.io.migrations import FORMAT_VERSION, as_first_stated, migrated
 from n2d3_core.io.paths import runs_folder
 
 # A killed papermill leaves its kernel alive for a moment, and the lock with it.
 _LOCK_PATIENCE_SECONDS = 3
-# What a config.json means by leaving these out. They do not change a default folder's name.
-_UNSTATED = {
-    "processes": 1,
-    "stages": 4,
-    "head": "published",
-    "longest_side": 2048,
-    "least_light": 0.01,
-    "labelled_light": False,
-    "brightened_share": 0.0,
-}
 
 
 @dataclass(frozen=True)
@@ -35,8 +25,8 @@ class RunFolder:
 
     @classmethod
     def named_after(cls, label: str, settings: Mapping[str, Any]) -> "RunFolder":
-        stated = {name: x for name, x in settings.items() if _UNSTATED.get(name, ...) != x}
-        digest = hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()
+        stated = json.dumps(as_first_stated(settings), sort_keys=True)
+        digest = hashlib.sha256(stated.encode()).hexdigest()
         return cls(runs_folder() / f"{label}-{digest[:8]}")
 
     @property
@@ -99,7 +89,7 @@ class RunFolder:
                     f"{self.path} holds results but no config.json. Choose another run_dir."
                 )
             if stored and trained:
-                self._refuse_other_settings(_UNSTATED | stored, settings)
+                self._refuse_other_settings(migrated(stored), settings)
             else:  # The settings of a start that failed bind nobody.
                 atomic.write_json(self.config, {"format_version": FORMAT_VERSION, **settings})
             atomic.remove_partial_files(self.path)

@@ -10,6 +10,7 @@ import torch
 
 from n2d3_core.errors import SettingsError
 from n2d3_core.io.devices import has_fast_bfloat16, pick_device
+from n2d3_core.io.migrations import FORMAT_VERSION, migrated
 from n2d3_core.io.paths import BDD100K_NOTICE, shortened
 from n2d3_core.training.budget import Budget
 from n2d3_core.training.run_folder import RunFolder
@@ -82,6 +83,16 @@ def read_settings[Settings: RunSettings](
     run, overrides = settings(**checked_fields(settings, given)), checked_fields(recipe, given)
     paper_suits = pick_device(run.device).type == "cuda" and run.dataset in paper_sets
     return run, run.preset or ("paper" if paper_suits else "fast"), overrides
+
+
+def preset_values(
+    presets: Mapping[str, dict[str, Any]], name: str, recipe: type, run_dir: str | None
+) -> dict[str, Any]:
+    """A run of an earlier format began with that release's preset, and keeps it."""
+    stored = RunFolder(Path(run_dir).expanduser()).stored_settings() if run_dir else None
+    if stored and stored["format_version"] < FORMAT_VERSION and stored.get("preset") == name:
+        return checked_fields(recipe, migrated(stored))
+    return presets[name]
 
 
 def most_scored(settings: RunSettings, default: int) -> int:

@@ -9,10 +9,16 @@ from typing import Any
 from n2d3_core.datasets import BY_TASK, read_with
 from n2d3_core.datasets.layout import Example, LabelledSet, fingerprint, spread
 from n2d3_core.errors import DataError, SettingsError
-from n2d3_core.training.run_folder import RunFolder
-from n2d3_core.training.settings import PriorSettings, checked_fields
+from n2d3_core.training.settings import PriorSettings
 from n2d3_core.understanding.recipe import PRESETS, PriorRecipe, Task
-from n2d3_core.workflows.plans import Lengths, Plan, make_plan, most_scored, read_settings
+from n2d3_core.workflows.plans import (
+    Lengths,
+    Plan,
+    make_plan,
+    most_scored,
+    preset_values,
+    read_settings,
+)
 
 _PAPER_SETS = ("codan", "cityscapes", "wider-face")
 _COMMANDS = {
@@ -55,7 +61,8 @@ class PriorPlan(Plan):
 def plan_prior_training(task: Task, **given: object) -> PriorPlan:
     """Takes the fields of `PriorSettings` and `PriorRecipe`. Any left out follows the preset."""
     settings, preset, overrides = read_settings(given, PriorSettings, PriorRecipe, _PAPER_SETS)
-    recipe = PriorRecipe(**_preset(task, preset, settings.run_dir) | overrides)
+    values = preset_values(PRESETS[task], preset, PriorRecipe, settings.run_dir)
+    recipe = PriorRecipe(**values | overrides)
     for name, tasks in _ONLY_FOR.items():
         if task not in tasks and getattr(recipe, name) != getattr(PriorRecipe, name):
             raise SettingsError(f"{name} is only for {' and '.join(tasks)}, not for {task}.")
@@ -83,14 +90,6 @@ def plan_prior_training(task: Task, **given: object) -> PriorPlan:
         recipe=recipe,
         data=replace(data, day=spread(data.day, most), night=spread(data.night, most)),
     )
-
-
-def _preset(task: Task, name: str, run_dir: str | None) -> dict[str, Any]:
-    """A segmenter's run that names no `head` was started from another preset, and keeps it."""
-    stored = RunFolder(Path(run_dir).expanduser()).stored_settings() if run_dir else None
-    if stored and stored.get("task") == task == "segment" and "head" not in stored:
-        return checked_fields(PriorRecipe, stored)
-    return PRESETS[task][name]
 
 
 def _tested_on(data: LabelledSet, test: LabelledSet) -> LabelledSet:

@@ -14,7 +14,14 @@ from n2d3_core.io.pretrained import full_name
 from n2d3_core.training.settings import TranslatorSettings
 from n2d3_core.translation.recipe import PRESETS, Recipe, paper_epochs
 from n2d3_core.translation.translator_files import describe_start
-from n2d3_core.workflows.plans import Lengths, Plan, make_plan, most_scored, read_settings
+from n2d3_core.workflows.plans import (
+    Lengths,
+    Plan,
+    make_plan,
+    most_scored,
+    preset_values,
+    read_settings,
+)
 
 _STEPS_ON_SAMPLES = 250
 _SCORED_PICTURES = {"fast": 500, "paper": 10_000}
@@ -49,7 +56,8 @@ def plan_training(**given: object) -> TranslatorPlan:
     settings, preset, overrides = read_settings(
         given, TranslatorSettings, Recipe, paper_sets=("bdd100k", "alderley")
     )
-    recipe, metrics = Recipe(**PRESETS[preset] | overrides), choose_metrics(settings.scores)
+    values = preset_values(PRESETS, preset, Recipe, settings.run_dir)
+    recipe, metrics = Recipe(**values | overrides), choose_metrics(settings.scores)
     for name in {recipe.critic, recipe.late_critic} - {"patchgan"}:
         if full_name(name) in (INCEPTION, OBJECT_NETWORK, DINOV2):
             raise SettingsError(f"critic cannot be {name}: that network scores the results.")
