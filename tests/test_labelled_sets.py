@@ -5,7 +5,7 @@ import pytest
 import torch
 from PIL import Image
 
-from n2d3_core.datasets import CLASSIFICATION, SEGMENTATION, read_dataset, read_with
+from n2d3_core.datasets import CLASSIFICATION, SEGMENTATION, bdd100k, read_dataset, read_with
 from n2d3_core.datasets.examples import ExampleStream, balanced, synthetic_night
 from n2d3_core.datasets.layout import Example
 from n2d3_core.errors import DataError, PictureError
@@ -113,6 +113,50 @@ def test_a_translator_is_not_trained_on_frames_that_bdd10k_holds_out(tmp_path, w
     ]
 
 
+@pytest.fixture
+def todays_bdd(tmp_path, write_pictures):
+    objects = [
+        {"category": "person", "id": 0, "box2d": {"x1": 0, "y1": 0, "x2": 40, "y2": 30}},
+        {"category": "area/drivable", "id": 1, "poly2d": [[1.5, 2.5, "L"]]},
+    ]
+    for split in ("train", "val"):
+        for n, time in enumerate(["daytime", "night", "night", "dawn/dusk"]):
+            (picture,) = write_pictures(tmp_path / "100k" / split, [f"{split}{n}.jpg"])
+            frames = [{"timestamp": 10000, "objects": objects}]
+            labels = {"name": picture.stem, "frames": frames, "attributes": {"timeofday": time}}
+            picture.with_suffix(".json").write_text(json.dumps(labels))
+        (tmp_path / "100k" / split / f"._{split}0.json").write_bytes(b"\0\5")
+        write_pictures(tmp_path / "10k" / split, [f"{split}{n}.jpg" for n in (0, 1, 2)])
+        write_pictures(tmp_path / "labels" / split, [f"{split}{n}_train_id.png" for n in (0, 2)])
+    write_pictures(tmp_path, ["100k/train/unmasked.jpg"])
+    (tmp_path / "100k/train/unmasked.json").write_text('{"attributes": {"timeofday": "daytime"}}')
+    return tmp_path
+
+
+def test_todays_bdd100k_serves_every_use(todays_bdd, caplog):
+    data = read_dataset("bdd100k", todays_bdd)
+    assert [path.stem for path in (*data.train.night, *data.train.day)] == ["train1", "unmasked"]
+    assert [path.stem for path in (*data.test.night, *data.test.day)] == ["val1", "val2", "val0"]
+    assert data.boxes[data.test.night[0]] == [("pedestrian", 0, 0, 40, 30)]
+    objects = read_with(CLASSIFICATION, "bdd100k", todays_bdd)
+    assert (stems(objects.train), stems(objects.night)) == ("train0", "val1 val2")
+    streets = read_with(SEGMENTATION, "bdd10k", todays_bdd)
+    assert (stems(streets.train), stems(streets.night)) == ("train0", "train2 val2")
+    assert "1 of 3 pictures have no mask" in caplog.text
+    masks = read_dataset("bdd10k", todays_bdd).masks
+    assert masks[todays_bdd / "10k/val/val2.jpg"] == todays_bdd / "labels/val/val2_train_id.png"
+
+
+def test_todays_labels_are_parsed_once_and_again_when_one_changes(todays_bdd, monkeypatch):
+    first = read_dataset("bdd100k", todays_bdd)
+    with monkeypatch.context() as patch:
+        patch.delattr(bdd100k, "_parse")
+        assert read_dataset("bdd100k", todays_bdd) == first
+    (todays_bdd / "100k/val/val1.json").write_text('{"name": "val1", "fra')
+    with pytest.raises(DataError, match=r"val1\.json is not a whole"):
+        read_dataset("bdd100k", todays_bdd)
+
+
 def test_a_class_may_be_called_train_and_a_small_one_is_tested_too(tmp_path, write_pictures):
     write_pictures(tmp_path, [f"{name}/{n}.png" for name in ("bus", "train") for n in (1, 2)])
     data = read_with(CLASSIFICATION, "folder", tmp_path)
@@ -128,9 +172,13 @@ def test_the_samples_test_squares_share_no_pixel_with_trainings():
         assert max(box[2] for box in taught) <= min(box[0] for box in tested)
 
 
-def test_a_picture_without_a_mask_is_named(street_set):
-    (street_set / "train" / "masks" / "b.png").unlink()
-    with pytest.raises(DataError, match=r"no mask, such as .*b\.png"):
+def test_a_picture_without_a_mask_is_left_out_unless_all_are(street_set, caplog):
+    masks = street_set / "train" / "masks"
+    (masks / "b.png").unlink()
+    assert stems(read_with(SEGMENTATION, "folder", street_set).train) == "a"
+    assert "1 of 2 pictures have no mask and are left out" in caplog.text
+    (masks / "a.png").rename(masks / "c.png")
+    with pytest.raises(DataError, match=r"2 of 2 pictures have no mask, such as .*a\.png"):
         read_with(SEGMENTATION, "folder", street_set)
 
 

@@ -4,7 +4,7 @@ import codecs
 import contextlib
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -24,10 +24,11 @@ from n2d3_core.io import atomic
 from n2d3_core.io.paths import cache_folder
 
 LAYOUT = (
-    "images/100k/{train,val}/*.jpg, and labels/det_20/det_{train,val}.json "
-    "or labels/bdd100k_labels_images_{train,val}.json"
+    "100k/{train,val}/ID.jpg, each with its ID.json; or images/100k/{train,val}/*.jpg, and "
+    "labels/det_20/det_{train,val}.json or labels/bdd100k_labels_images_{train,val}.json"
 )
-SOURCE = "'100K Images' and 'Detection 2020 Labels' at https://bdd-data.berkeley.edu"
+SOURCE = "'100K Images' and 'Labels' at https://bdd-data.berkeley.edu"
+MASK_ENDING = "_train_id"
 
 OBJECT_CLASSES = ("car", "truck or bus", "pedestrian", "traffic light", "traffic sign")
 
@@ -61,16 +62,29 @@ class _Frame(msgspec.Struct):
     labels: msgspec.Raw = msgspec.Raw(b"null")  # Most of the file; parsed only where needed.
 
 
+class _Moment(msgspec.Struct):
+    objects: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class _Clip(msgspec.Struct):
+    """One picture's own label file."""
+
+    frames: list[_Moment] | None = None
+    attributes: _Attributes | None = None
+
+
 def read(root: Path) -> Dataset:
     root = unpacked(root)
     train, _ = _read_split(root, "train", with_boxes=False)
     # Some frames also have masks, and `bdd10k` scores translators on those.
-    masked = {mask.stem for mask in (root / "labels" / "sem_seg" / "masks").glob("*/*.png")}
+    masks = masks_folder(root).glob("*/*.png")
+    masked = {mask.stem.removesuffix(MASK_ENDING) for mask in masks}
     sides = train.night, train.day
     train = NightAndDay(*([path for path in side if path.stem not in masked] for side in sides))
     for side, pictures in (("night", train.night), ("daytime", train.day)):
         if not pictures:
-            raise MissingDataError(f"no picture in {root / 'images/100k/train'} is labelled {side}")
+            folder = pictures_folder(root, "100k") / "train"
+            raise MissingDataError(f"no picture in {folder} is labelled {side}")
     return Dataset(train, *_read_split(root, "val"))
 
 
@@ -105,29 +119,45 @@ def object_class(box: Box) -> int | None:
 
 def unpacked(root: Path) -> Path:
     """The archives unpack into a folder `bdd100k`, which may have ended up inside `root`."""
-    nested = (root / "bdd100k").is_dir() and not (root / "images").is_dir()
-    return root / "bdd100k" if nested else root
+    here = any(find_child(root, name) for name in ("images", "100k"))
+    return root / "bdd100k" if (root / "bdd100k").is_dir() and not here else root
+
+
+def pictures_folder(root: Path, name: str) -> Path:
+    """`100k` or `10k`, which earlier downloads keep in `images`."""
+    return find_child(root, f"images/{name}") or find_child(root, name) or root / name
+
+
+def masks_folder(root: Path) -> Path:
+    return find_child(root, "labels/sem_seg/masks") or find_child(root, "labels") or root / "labels"
 
 
 def times_of_day(root: Path) -> dict[str, str]:
     """By file name in lower case, for the frames of both splits."""
-    indices = (_cached_index(_label_file(root, split), False) for split in ("train", "val"))
+    indices = (_cached_index(_find_labels(root, split), False) for split in ("train", "val"))
     return {name: time for index in indices for name, (time, _) in index.items()}
 
 
-def _label_file(root: Path, split: str) -> Path:
-    names = f"det_20/det_{split}.json", f"bdd100k_labels_images_{split}.json"
-    labels = next(filter(None, (find_child(root, f"labels/{name}") for name in names)), None)
-    if labels is None:
-        raise MissingDataError(f"{root / 'labels' / names[0]} is not there")
-    return labels
+def _find_labels(root: Path, split: str) -> Path:
+    """A split's one label file, or the folder with one for each picture."""
+    for name in (f"det_20/det_{split}.json", f"bdd100k_labels_images_{split}.json"):
+        if file := find_child(root, f"labels/{name}"):
+            return file
+    for parent in ("100k", "images/100k", "labels/100k"):
+        if (folder := find_child(root, f"{parent}/{split}")) and any(_label_files(folder)):
+            return folder
+    raise MissingDataError(f"{root} holds no labels for {split}")
+
+
+def _label_files(folder: Path) -> Iterator[Path]:
+    return folder.glob("[!.]*.json", case_sensitive=False)
 
 
 def _read_split(
     root: Path, split: str, with_boxes: bool = True
 ) -> tuple[NightAndDay, dict[Path, list[Box]]]:
-    pictures = {path.name.casefold(): path for path in pictures_in(root / "images" / "100k", split)}
-    labels = _label_file(root, split)
+    found = pictures_in(pictures_folder(root, "100k"), split)
+    pictures, labels = {path.name.casefold(): path for path in found}, _find_labels(root, split)
     index = _cached_index(labels, with_boxes)
     if absent := len(index.keys() - pictures.keys()):
         _log.warning("%d of the %d pictures in %s are not on disk", absent, len(index), labels)
@@ -140,25 +170,35 @@ def _read_split(
 
 def _cached_index(labels: Path, with_boxes: bool) -> _Index:
     """The training labels take a gigabyte: parse them once, and keep the little that we need."""
-    status = labels.stat()
-    if status.st_size > _MAX_LABEL_BYTES:
-        raise DataError(f"{labels} is over {_MAX_LABEL_BYTES >> 30} GiB; the official file has 1")
-    identity = labels.resolve(), status.st_size, status.st_mtime_ns, with_boxes
+    files = sorted(_label_files(labels), key=str) if labels.is_dir() else [labels]
+    identity: list[object] = [labels.resolve(), with_boxes]
+    for file in files:
+        if (status := file.stat()).st_size > _MAX_LABEL_BYTES:
+            raise DataError(f"{file} is over {_MAX_LABEL_BYTES >> 30} GiB: no label file is")
+        identity.append((file.name, status.st_size, status.st_mtime_ns))
     key = hashlib.sha256(repr(identity).encode())
     cached = cache_folder() / f"bdd100k-index-{key.hexdigest()[:16]}.json"
     with contextlib.suppress(OSError, msgspec.DecodeError):
         return msgspec.json.decode(cached.read_bytes(), type=_Index)
-    index = _parse(labels, with_boxes)
+    index: _Index = {}
+    for file in files:
+        index |= _parse(file, with_boxes, one_picture=file != labels)
     with contextlib.suppress(OSError):  # A read-only home folder only costs time.
         atomic.write_bytes(cached, msgspec.json.encode(index))
     return index
 
 
-def _parse(labels: Path, with_boxes: bool) -> _Index:
+def _parse(labels: Path, with_boxes: bool, one_picture: bool) -> _Index:
     index: _Index = {}
     try:
         content = labels.read_bytes().removeprefix(codecs.BOM_UTF8)
-        for frame in msgspec.json.decode(content, type=list[_Frame]):
+        if one_picture:
+            clip = msgspec.json.decode(content, type=_Clip)
+            moment = clip.frames[0] if clip.frames else _Moment()
+            frames = [_Frame(f"{labels.stem}.jpg", clip.attributes, moment.objects)]
+        else:
+            frames = msgspec.json.decode(content, type=list[_Frame])
+        for frame in frames:
             time = frame.attributes.timeofday if frame.attributes else None
             boxes = _parse_boxes(frame.labels) if with_boxes else []
             index[frame.name.casefold()] = (time or "undefined").strip().lower(), boxes

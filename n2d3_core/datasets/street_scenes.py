@@ -1,5 +1,6 @@
 """Street scenes with a Cityscapes class for each pixel."""
 
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ CITYSCAPES_CLASSES = (
     *("vegetation", "terrain", "sky", "person", "rider", "car", "truck", "bus", "train"),
     *("motorcycle", "bicycle"),
 )
+_log = logging.getLogger(__name__)
 
 
 def read_folder(root: Path) -> LabelledSet:
@@ -71,8 +73,9 @@ def read_bdd10k(root: Path) -> LabelledSet:
     root = bdd100k.unpacked(root)
     train, val = (
         _paired(
-            pictures_in(root / "images" / "10k", split),
-            pictures_in(root / "labels" / "sem_seg" / "masks", split),
+            pictures_in(bdd100k.pictures_folder(root, "10k"), split),
+            pictures_in(bdd100k.masks_folder(root), split),
+            f"{bdd100k.MASK_ENDING}$",
         )
         for split in ("train", "val")
     )
@@ -102,8 +105,11 @@ def _paired(pictures: Sequence[Path], masks: Sequence[Path], endings: str = "$")
         if by_name.setdefault(name(mask), mask) != mask:
             raise DataError(f"{by_name[name(mask)]} and {mask} are masks for the same name")
     if unmasked := [path for path in pictures if name(path) not in by_name]:
-        raise MissingDataError(f"{len(unmasked)} pictures have no mask, such as {unmasked[0]}")
-    return [Example(path, by_name[name(path)]) for path in pictures]
+        count = f"{len(unmasked)} of {len(pictures)} pictures have no mask"
+        if len(unmasked) == len(pictures):
+            raise MissingDataError(f"{count}, such as {unmasked[0]}")
+        _log.warning("%s and are left out, such as %s", count, unmasked[0])
+    return [Example(path, by_name[name(path)]) for path in pictures if name(path) in by_name]
 
 
 FOLDER = Reader(
@@ -113,8 +119,9 @@ FOLDER = Reader(
 )
 BDD10K = Reader(
     read_bdd10k,
+    "10k/{train,val}/ID.jpg, labels/{train,val}/ID_train_id.png and 100k/{train,val}/ID.json; or "
     "images/10k/{train,val}/*.jpg, labels/sem_seg/masks/{train,val}/*.png and labels/det_20/*.json",
-    "'10K Images', 'Segmentation' and 'Detection 2020 Labels' at https://bdd-data.berkeley.edu",
+    "'10K Images', 'Segmentation' and 'Labels' at https://bdd-data.berkeley.edu",
 )
 CITYSCAPES = Reader(
     read_cityscapes,
