@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import pickle
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +18,10 @@ from n2d3_core.io.devices import move_to
 from n2d3_core.io.extras import import_extra
 from n2d3_core.io.pretrained import Pretrained
 from n2d3_core.io.tensors import bicubic, to_tensor
+from n2d3_core.io.torch_files import load_weights
 
 INCEPTION = "inception_v3.tv_in1k"
+STANDARD_FILE = "pt_inception-2015-12-05-6726825d.pth"
 DINOV2 = "vit_small_patch14_dinov2.lvd142m"
 # Below this, the noise in KID is as large as the gap between methods.
 FEWEST_PICTURES = 20
@@ -29,11 +30,11 @@ _FRECHET_RESAMPLES = 30  # Each takes a singular value decomposition.
 
 @dataclass(frozen=True)
 class Extractor:
-    """`network` takes squares of `side`. The distances on its features are named as given."""
+    """`network` takes squares of `side`, or resizes by itself. Its distances are named as given."""
 
     name: str
     network: Callable[[Tensor], Tensor]
-    side: int
+    side: int | None
     device: torch.device
     frechet: str = "fid"
     kernel: str | None = "kid"
@@ -41,27 +42,29 @@ class Extractor:
     def features(self, picture: np.ndarray) -> Tensor:
         def compute() -> Tensor:
             small = bicubic(to_tensor(picture).to(self.device), 256, 512)
-            return self.network(bicubic(small, self.side, self.side))
+            return self.network(bicubic(small, self.side, self.side) if self.side else small)
 
         return remembered(f"{self.name} at {self.side}", [picture], compute)
 
 
 def inception(device: torch.device, weights: Path | None = None) -> Extractor:
-    """ImageNet's Inception v3 or, from `pt_inception-2015-12-05-*.pth`, the standard FID one."""
+    """ImageNet's Inception v3 or, from `STANDARD_FILE`, the standard FID one."""
     if weights is None:
         network = move_to(Pretrained(INCEPTION, num_classes=0), device)
         return Extractor(f"timm/{INCEPTION}", network, 299, device)
     library = import_extra("torch_fidelity.feature_extractor_inceptionv3", "evaluate")
-    content, checked = weights.read_bytes(), io.BytesIO()
+    # torch-fidelity would run any code in the file, so it gets a copy of the tensors alone.
+    torch.save(load_weights(weights), checked := io.BytesIO())
+    checked.seek(0)
     try:
-        # torch-fidelity would run any code in the file, so it gets a copy of the tensors alone.
-        torch.save(torch.load(io.BytesIO(content), "cpu", weights_only=True), checked)
-        checked.seek(0)
-        standard = library.FeatureExtractorInceptionV3("fid", ["2048"], checked).to(device)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, TypeError) as error:
-        raise ModelError(f"{weights}: not the FID Inception weights, or cut short") from error
-    name = f"FID Inception from {weights.name} (SHA-256 {hashlib.sha256(content).hexdigest()[:8]})"
-    return Extractor(name, lambda square: standard((255 * square).round().byte())[0], 299, device)
+        standard = library.FeatureExtractorInceptionV3("fid", ["2048"], checked)
+    except RuntimeError as error:
+        raise ModelError(f"{weights}: not the FID Inception weights, {STANDARD_FILE}") from error
+    standard.to(device)
+    digest = hashlib.sha256(weights.read_bytes()).hexdigest()
+    name = f"FID Inception from {weights.name} (SHA-256 {digest[:8]})"
+    # Its own resizing is a part of the standard, and FID is sensitive to it.
+    return Extractor(name, lambda small: standard((255 * small).round().byte())[0], None, device)
 
 
 def dinov2(device: torch.device) -> Extractor:
@@ -91,9 +94,10 @@ class Realism:
         }
         if extractor.kernel:
             estimates[extractor.kernel] = bootstrap(kernel_distance_of_draws(results, day), *sizes)
+        square = f" and then {extractor.side} px" if extractor.side else ""
         protocol = (
-            f"{sizes[0]} results against {sizes[1]} day pictures, bicubic to 512x256 and then "
-            f"{extractor.side} px, {extractor.name}"
+            f"{sizes[0]} results against {sizes[1]} day pictures, bicubic to 512x256{square}, "
+            f"{extractor.name}"
         )
         return {name: (estimate, protocol) for name, estimate in estimates.items()}
 

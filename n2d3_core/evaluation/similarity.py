@@ -15,9 +15,10 @@ from n2d3_core.io.devices import move_to
 from n2d3_core.io.extras import import_extra
 from n2d3_core.io.pretrained import Pretrained
 from n2d3_core.io.tensors import bicubic, to_tensor
+from n2d3_core.io.torch_files import load_weights
 
 _VGG = "vgg16.tv_in1k"
-_HEIGHT, _WIDTH = 128, 256
+_HEIGHT, _WIDTH = 256, 512  # Appendix D.
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,12 @@ def ssim(device: torch.device) -> Similarity:
 
 
 def lpips(device: torch.device) -> Similarity:
+    library = import_extra("lpips", "evaluate")
     with warnings.catch_warnings(action="ignore"):  # It calls torchvision in an outdated way.
-        network = import_extra("lpips", "evaluate").LPIPS(net="vgg", pnet_rand=True, verbose=False)
+        network = library.LPIPS(net="vgg", pretrained=False, pnet_rand=True, verbose=False)
+    # The package cannot read its own weights: they are in PyTorch's old format.
+    heads = load_weights(Path(library.__file__).parent / "weights" / "v0.1" / "vgg.pth")
+    network.load_state_dict(heads, strict=False)
     # The same weights as torchvision's, from the hub that all our other networks come from.
     trunk = Pretrained(_VGG).network.state_dict()
     network.net.load_state_dict(

@@ -1,12 +1,12 @@
 """The generators that CUT (Park et al., 2020) saves as `*_net_G.pth`."""
 
-import pickle
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from n2d3_core.errors import ModelError
+from n2d3_core.io.torch_files import load_weights
 from n2d3_core.translation.resnet_generator import ResnetGenerator
 
 SUFFIXES = (".pth", ".pt")
@@ -22,14 +22,7 @@ _MAX_WIDTH = 256
 
 def load_cut_generator(path: Path) -> ResnetGenerator:
     """Reads tensors alone: a file that holds any other object is refused, and runs no code."""
-    try:
-        stored = torch.load(path, map_location="cpu", weights_only=True)
-    except FileNotFoundError:
-        raise ModelError(f"{path}: no such model file") from None
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError) as error:
-        raise ModelError(f"{path}: cut short, or holds more than plain tensors") from error
-    items = stored.items() if isinstance(stored, dict) else ()
-    weights = {str(k).removeprefix("module."): v for k, v in items if isinstance(v, Tensor)}
+    weights = {name.removeprefix("module."): value for name, value in load_weights(path).items()}
     names = {f"{layer}.{part}" for layer in _LAYERS for part in ("weight", "bias")}
     if weights.keys() != names | set(_FILTERS) or weights["model.1.bias"].numel() > _MAX_WIDTH:
         raise ModelError(
