@@ -33,7 +33,7 @@ PHOTO = sample_path("night/yokohama_negx.jpg")
 
 @torch.inference_mode()
 def papers_generator() -> float:
-    """Seconds for a frame of 1280 × 720 on the CPU, in eager float32."""
+    """Seconds for a frame at its full 1280 × 720 on the CPU, in eager float32."""
     generator = ResnetGenerator().eval()
     generator(torch.rand(1, 3, 64, 64))
     return best_seconds(partial(generator, torch.rand(1, 3, 720, 1280)), 1)
@@ -76,7 +76,7 @@ def stems() -> Rows:
 
 
 def training_step() -> Rows:
-    """A step of `paper` at 256 px, on the best device."""
+    """A step of `paper` on a crop of 256 × 256, on the best device."""
     device, rng = pick_device(), torch.Generator(pick_device())
     night, day = (
         load_picture(p, 256, 256).to(device) for p in (PHOTO, sample_path("day/street_e1.jpg"))
@@ -88,7 +88,7 @@ def training_step() -> Rows:
             torch.accelerator.synchronize()
 
     def ours(bfloat16: bool, compiled: bool = False) -> Callable[[], object]:
-        gan = TranslationGAN(Recipe(), device, bfloat16)
+        gan = TranslationGAN(Recipe(crop_width=256), device, bfloat16)
         if compiled:
             gan.compile()
         return partial(gan.step, (night, day), 0, 0, rng)

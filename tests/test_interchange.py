@@ -12,6 +12,8 @@ from torch.nn import functional as F
 from n2d3_core import export, translate
 from n2d3_core.errors import ModelError, SettingsError
 from n2d3_core.io.tensors import to_tensor
+from n2d3_core.translation.recipe import Recipe
+from n2d3_core.translation.translator_files import build_generator, save_translator
 
 
 class Sampling(nn.Module):
@@ -56,10 +58,11 @@ def cuts_generator(n=4):
     return nn.ModuleDict({"model": nn.Sequential(*layers)})
 
 
-@pytest.mark.parametrize("prefix", ["", "module."])
-def test_a_cut_generator_gives_its_own_output(tmp_path, prefix):
+@pytest.mark.parametrize(("prefix", "zipped"), [("", True), ("module.", True), ("", False)])
+def test_a_cut_generator_gives_its_own_output(tmp_path, prefix, zipped):
     original, picture = cuts_generator(), torch.rand(1, 3, 36, 52)
-    torch.save(original.state_dict(prefix=prefix), file := tmp_path / "latest_net_G.pth")
+    file = tmp_path / "latest_net_G.pth"
+    torch.save(original.state_dict(prefix=prefix), file, _use_new_zipfile_serialization=zipped)
     expected = (original["model"](2 * picture - 1) + 1) / 2
     torch.testing.assert_close(translate(picture, file, "cpu"), expected, atol=1e-4, rtol=0)
     assert expected.std() > 0.05
@@ -80,11 +83,13 @@ def test_a_pth_file_runs_no_code_and_a_foreign_one_is_named(tmp_path, night):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("shipped", [True, False], ids=["relighting", "resnet9"])
-def test_onnx_equals_pytorch_at_any_size(tmp_path, night, shipped):
-    model = None if shipped else tmp_path / "net_G.pth"
-    if model:
+@pytest.mark.parametrize("name", [None, "net_G.pth", "paper.safetensors"])
+def test_onnx_equals_pytorch_at_any_size(tmp_path, night, name):
+    shipped, model = not name, name and tmp_path / name
+    if name == "net_G.pth":
         torch.save(cuts_generator().state_dict(), model)
+    elif name:
+        save_translator(model, build_generator(Recipe(width=4)), Recipe(width=4), {})
     export(tmp_path / "model.onnx", model)
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     assert session.get_inputs()[0].shape == [1, 3, "height", "width"]

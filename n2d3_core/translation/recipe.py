@@ -29,10 +29,12 @@ class Recipe:
     """Channels in the discriminator."""
     crop_height: CropSide = 256
     """Height of a training crop."""
-    crop_width: CropSide = 256
+    crop_width: CropSide = 512
     """Width of a training crop."""
-    zoom: Annotated[float, Meta(ge=1, le=8)] = 286 / 256
+    zoom: Annotated[float, Meta(ge=1, le=8)] = 1.0
     """Pictures are resized to cover the crop this many times over."""
+    inference_size: Literal["trained", "full"] = "trained"
+    """The ResNet translates a picture resized as for training, or at its full size."""
     batch_size: Count = 1
     """Night pictures in a step."""
     regions: Literal["full", "illuminance", "none"] = "full"
@@ -79,6 +81,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "crop_height": 160,
         "crop_width": 288,
         "zoom": 1.05,
+        "inference_size": "full",
         "degnce_weight": 0.08,
         "twin_weight": 3.0,
         "signal_weight": 1.0,

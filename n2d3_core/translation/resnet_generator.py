@@ -31,10 +31,14 @@ class ResidualBlock(nn.Module):
 
 
 class ResnetGenerator(Generator):
-    """11,378,179 parameters at the paper's width of 64."""
+    """11,378,179 parameters at the paper's width of 64.
 
-    def __init__(self, width: int = 64) -> None:
+    Given `cover`, a height and a width, it translates each picture at the scale that covers them.
+    """
+
+    def __init__(self, width: int = 64, cover: tuple[float, float] | None = None) -> None:
         super().__init__()
+        self.cover = cover
         self.contrasted_channels = (3, 2 * width, 4 * width, 4 * width, 4 * width)
         # One stage for each contrastive layer after the pixels themselves (Appendix D).
         self.stages = nn.ModuleList(
@@ -76,7 +80,8 @@ class ResnetGenerator(Generator):
 
     def forward(self, pictures: Tensor) -> Tensor:
         size = pictures.shape[2:]
-        scale = sym_min(1.0, (_MAX_PIXELS / (size[0] * size[1])) ** 0.5)
+        scale = sym_max(self.cover[0] / size[0], self.cover[1] / size[1]) if self.cover else 1.0
+        scale = sym_min(scale, (_MAX_PIXELS / (size[0] * size[1])) ** 0.5)
         height, width = (sym_int(sym_max(1.0, side * scale + 0.5)) for side in size)
         # Two halvings need multiples of 4, and reflection needs two cells at the bottom.
         below, right = (sym_max(8, (side + 3) // 4 * 4) - side for side in (height, width))

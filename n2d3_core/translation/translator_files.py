@@ -22,7 +22,8 @@ _KIND = "night-to-day translator"
 
 def build_generator(recipe: Recipe) -> Generator:
     if recipe.generator == "resnet9":
-        return ResnetGenerator(recipe.width)
+        cover = recipe.zoom * recipe.crop_height, recipe.zoom * recipe.crop_width
+        return ResnetGenerator(recipe.width, cover if recipe.inference_size == "trained" else None)
     return RelightingGenerator(recipe.width, recipe.crop_height * recipe.crop_width)
 
 

@@ -15,9 +15,12 @@ from n2d3_core.workflows.translator_plan import plan_training
 
 _SEEDS = 3
 _NO_WEIGHTS = {"reweighting": "none"}
-# CUT's mean over five layers, and over the night picture and the identity term.
+# CUT's crops, and its mean over five layers and over the night picture and the identity term.
 CUT_RECIPE = {
     "preset": "paper",
+    "crop_width": 256,
+    "zoom": 286 / 256,
+    "inference_size": "full",
     "regions": "none",
     "reweighting": "none",
     "degnce_weight": 0.1,
