@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 import torch
 
-from n2d3_core.datasets import bdd100k, read_dataset, samples
+from n2d3_core.datasets import TRANSLATION, TRANSLATION_OF_FORMAT_1, bdd100k, read_dataset, samples
 from n2d3_core.datasets.crops import CropStream
 from n2d3_core.datasets.layout import Box
 from n2d3_core.errors import DataError, SettingsError
 from n2d3_core.io.paths import default_data_root
+from n2d3_core.workflows.translator_plan import plan_training
+from n2d3_core.workflows.translator_training import train_translator
 
 
 def names(paths):
@@ -101,8 +103,40 @@ def test_alderley_cuts_both_drives_at_the_same_place(alderley, start, row):
     assert (len(data.train.day), data.test.day[0].name) == (18, "Image00019.jpg")
 
 
-def test_alderley_without_matches_and_with_broken_ones(alderley):
+@pytest.fixture
+def long_alderley(tmp_path, write_pictures):
+    """Frames from around the published split, and the last."""
+    for side, last, end in (("A", 13_800, 16_960), ("B", 11_686, 14_607)):
+        indices = [*range(last - 4, last + 5), end]
+        write_pictures(tmp_path / f"FRAMES{side}", [f"Image{index:05d}.jpg" for index in indices])
+    (tmp_path / "framematches.csv").write_text("13800,11687\n13801,11686\n13802,11688\n16960,14607")
+    return tmp_path
+
+
+def test_alderley_has_forkgans_split(long_alderley, caplog):
+    data = read_dataset("alderley", long_alderley)
+    assert names([data.train.night[-1], data.train.day[-1]]) == ["Image13800.jpg", "Image11686.jpg"]
+    assert names([data.test.night[0], data.test.day[0]]) == ["Image13801.jpg", "Image11687.jpg"]
+    assert names(data.same_place) == ["Image13802.jpg", "Image16960.jpg"]
+    assert not caplog.text
+
+
+def test_an_alderley_run_of_format_1_resumes_on_its_own_split(long_alderley, tiny, monkeypatch):
+    given = tiny | {"dataset": "alderley", "data_root": long_alderley, "scores": "ssim", "steps": 2}
+    with monkeypatch.context() as patch:
+        patch.setitem(TRANSLATION, "alderley", TRANSLATION_OF_FORMAT_1["alderley"])
+        patch.setattr("n2d3_core.training.run_folder.FORMAT_VERSION", 1)
+        train_translator(began := plan_training(**given))
+    began.run.metrics.unlink()
+    resumed = plan_training(**given)
+    assert names(resumed.scored.test.night) == ["Image16960.jpg"]
+    assert train_translator(resumed)["steps"] == 2
+    assert len(plan_training(**given | {"run_dir": None}).scored.test.night) == 5
+
+
+def test_alderley_without_matches_and_with_broken_ones(alderley, caplog):
     assert len(read_dataset("alderley", alderley).test.day) == 3
+    assert "does not reach the published test frames" in caplog.text
     (alderley / "framematches.csv").write_text("1,1\n2,x\n")
     with pytest.raises(DataError, match=r"framematches\.csv, line 2"):
         read_dataset("alderley", alderley)

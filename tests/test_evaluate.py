@@ -2,11 +2,13 @@ import json
 import os
 from pathlib import Path
 
+import lpips
 import numpy as np
 import onnx
 import pytest
 import torch
 from PIL import Image
+from torch.nn import functional as F
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 
 from conftest import SAMPLES
@@ -14,9 +16,13 @@ from n2d3_core import cli, evaluate
 from n2d3_core.datasets import read_dataset
 from n2d3_core.datasets.layout import Box, Dataset, NightAndDay
 from n2d3_core.errors import DataError, ModelError, SettingsError
-from n2d3_core.evaluation import realism
+from n2d3_core.evaluation import realism, similarity
 from n2d3_core.evaluation.scoring import Scorer, untranslated
+from n2d3_core.io.pretrained import Pretrained
+from n2d3_core.io.tensors import to_tensor
 from n2d3_core.workflows.evaluating import find_results
+from n2d3_core.workflows.translator_plan import plan_training
+from n2d3_core.workflows.translator_training import train_translator
 
 CPU = torch.device("cpu")
 
@@ -160,20 +166,66 @@ def test_miou_with_the_users_cityscapes_model(tmp_path, street_set):
         evaluate(results, "folder", street_set, "miou", brightness_segmenter(model, 21))
 
 
-def test_the_standard_fid_weights_are_used_and_named(tmp_path, monkeypatch, night):
-    with monkeypatch.context() as patch:  # Random weights, in the published file's layout.
+@pytest.fixture(scope="module")
+def standard(tmp_path_factory):
+    """Random weights, in the published file's layout and format, and their network."""
+    with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch, "load", lambda *_, **__: {})
         patch.setattr(FeatureExtractorInceptionV3, "load_state_dict", lambda *_: None)
-        reference = FeatureExtractorInceptionV3("fid", ["2048"], "unused")
-    for weight in reference.parameters():
+        network = FeatureExtractorInceptionV3("fid", ["2048"], "unused")
+    for weight in network.parameters():
         if weight.ndim == 4:
             torch.nn.init.kaiming_normal_(weight)
-    torch.save(reference.state_dict(), tmp_path / "pt_inception.pth")
-    extractor = realism.inception(CPU, tmp_path / "pt_inception.pth")
-    square = torch.randint(256, (1, 3, 299, 299), dtype=torch.uint8)
-    torch.testing.assert_close(extractor.network(square / 255), reference(square)[0])
-    assert extractor.features(np.array(night)).shape == (1, 2048)
+    file = tmp_path_factory.mktemp("weights") / "pt_inception.pth"
+    torch.save(network.state_dict(), file, _use_new_zipfile_serialization=False)
+    return file, network
+
+
+def test_the_standard_fid_weights_are_used_and_named(standard, night):
+    file, reference = standard
+    extractor, picture = realism.inception(CPU, file), np.array(night.resize((512, 256)))
+    (expected,) = reference(torch.from_numpy(picture).permute(2, 0, 1)[None])
+    torch.testing.assert_close(extractor.features(picture), expected, atol=1e-3, rtol=1e-3)
     assert extractor.name.startswith("FID Inception from pt_inception.pth")
+
+
+def test_a_finished_run_is_scored_again_with_the_standard_weights(
+    standard, tiny, tmp_path, write_pictures, monkeypatch
+):
+    monkeypatch.setattr(realism, "FEWEST_PICTURES", 2)
+    parts = ("trainA", "trainB", "testA", "testB")
+    write_pictures(tmp_path / "cut", [f"{part}/{n}.png" for part in parts for n in "ab"])
+    given = tiny | {"data_root": tmp_path / "cut", "steps": 1, "scores": "inception"}
+    assert realism.INCEPTION in train_translator(plan_training(**given))["protocol"]["fid"]
+    monkeypatch.delattr("n2d3_core.workflows.runs.fit")
+    plan = plan_training(**given, inception_weights=standard[0])
+    assert "from pt_inception.pth" in train_translator(plan)["protocol"]["fid"]
+
+    other = standard[1].state_dict() | {"fc.bias": torch.ones(1008)}
+    torch.save(other, same_name := tmp_path / "pt_inception.pth")
+    assert plan_training(**given, inception_weights=same_name).held_out != plan.held_out
+
+
+@pytest.mark.parametrize("name", ["no such model file", "not the FID Inception weights"])
+def test_wrong_inception_weights_are_refused_before_training(tiny, tmp_path, name):
+    torch.save({"weight": torch.ones(1)}, tmp_path / "not the FID Inception weights.pth")
+    with pytest.raises(ModelError, match=f"pth: {name}"):
+        plan_training(**tiny, inception_weights=tmp_path / f"{name}.pth")
+
+
+def test_lpips_is_its_definition_at_the_papers_size(night):
+    first = np.array(night.resize((512, 256)))
+    second = (255 * (first / 255) ** 0.45).astype(np.uint8)
+    file = Path(lpips.__file__).parent / "weights" / "v0.1" / "vgg.pth"
+    heads = torch.load(file, "cpu", weights_only=False).values()
+    vgg = Pretrained("vgg16.tv_in1k", features_only=True, out_indices=range(5))
+    with torch.no_grad():
+        layers = map(F.normalize, vgg(to_tensor(np.stack([first, second]))))
+        expected = sum(
+            (head * (a - b) ** 2).sum(1).mean() for head, (a, b) in zip(heads, layers, strict=True)
+        )
+        found = similarity.lpips(CPU).observe(Path(), first, second)
+    assert found == pytest.approx(float(expected), abs=1e-4)
 
 
 def test_a_weights_file_runs_no_code(tmp_path):
@@ -182,6 +234,6 @@ def test_a_weights_file_runs_no_code(tmp_path):
             return os.mkdir, (str(tmp_path / "ran"),)
 
     torch.save(Trap(), tmp_path / "trap.pth")
-    with pytest.raises(ModelError, match="not the FID Inception weights"):
+    with pytest.raises(ModelError, match="more than plain tensors"):
         realism.inception(CPU, tmp_path / "trap.pth")
     assert not (tmp_path / "ran").exists()

@@ -1,3 +1,7 @@
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
 import pandas as pd
 import pytest
 from scipy.stats import ttest_ind
@@ -26,6 +30,24 @@ def test_a_sweep_shares_equal_runs_resumes_and_notices_a_changed_preset(
     monkeypatch.setitem(PRESETS["fast"], "zoom", 2.0)
     with pytest.raises(ZeroDivisionError):
         run_sweep(*arguments)
+
+
+def test_other_inception_weights_rescore_a_sweep_in_its_own_folders(tiny, tmp_path, monkeypatch):
+    folders = []
+
+    def execute(notebook, output, given, **_):
+        folders.append(Path(given["run_dir"]))
+        metrics = {"held_out": plan_training(**given).held_out}
+        (folders[-1] / "metrics.json").write_text(json.dumps(metrics))
+
+    monkeypatch.setattr("papermill.execute_notebook", execute)
+    monkeypatch.setattr(
+        "n2d3_core.workflows.translator_plan.inception", lambda _, file: SimpleNamespace(name=file)
+    )
+    for weights in (None, "a.pth", "a.pth", "b.pth"):
+        shared = tiny | {"inception_weights": weights}
+        run_sweep("train", plan_training, [Variant("a", "plain", {})], shared, tmp_path / "sweep")
+    assert (len(folders), len(set(folders))) == (3, 1)
 
 
 @pytest.mark.parametrize("shift", [2.2, 2.3])

@@ -58,6 +58,10 @@ TRANSLATION: dict[str, Reader[Dataset]] = {
     "bdd10k": _for_translation(street_scenes.BDD10K),
     "bdd10k-small": _for_translation(street_scenes.FOLDER),
 }
+# The splits that runs of format 1 were trained on.
+TRANSLATION_OF_FORMAT_1 = TRANSLATION | {
+    "alderley": Reader(alderley.read_by_tenths, alderley.LAYOUT, alderley.SOURCE)
+}
 
 
 def read_dataset(name: str, root: AnyPath | None = None) -> Dataset:

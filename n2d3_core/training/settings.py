@@ -50,6 +50,8 @@ class TranslatorSettings(RunSettings):
 
     scores: str = "inception,objects,sift"
     """What to score the model by, as for `n2d3 evaluate`."""
+    inception_weights: str | None = None
+    """pt_inception-2015-12-05-6726825d.pth, for the standard FID and KID."""
     start_from: str | None = None
     """A model file or run folder whose generator to go on training. Default: random weights."""
     compile: bool = False

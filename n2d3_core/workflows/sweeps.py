@@ -13,6 +13,7 @@ from n2d3_core.io.paths import project_folder
 from n2d3_core.training.run_folder import RunFolder
 from n2d3_core.workflows.observer import Observer
 from n2d3_core.workflows.plans import Plan
+from n2d3_core.workflows.translator_plan import TranslatorPlan
 
 
 class Variant(NamedTuple):
@@ -46,9 +47,10 @@ def run_sweep(
         # By the whole recipe and the data's digest, so that a changed preset is run again.
         scoring = {name: given.get(name) for name in ("scored_pictures", "scores", "enhancer")}
         scoring |= {name: given[name] for name in ("test_dataset", "test_root") if name in given}
-        named = RunFolder.named_after(notebook, plan(**given).config | scoring)
+        planned = plan(**given)
+        named = RunFolder.named_after(notebook, planned.config | scoring)
         run = RunFolder(folder / named.path.name)
-        if not run.metrics.exists():
+        if not _is_scored(run, planned):
             run.path.mkdir(parents=True, exist_ok=True)
             papermill.execute_notebook(
                 project_folder() / "notebooks" / f"{notebook}.ipynb",
@@ -62,3 +64,10 @@ def run_sweep(
         table = pd.DataFrame(rows)
         atomic.write_bytes(folder / "table.csv", table.round(3).to_csv(index=False).encode())
     return table
+
+
+def _is_scored(run: RunFolder, plan: Plan) -> bool:
+    """Other Inception weights name no other folder: its run is only scored again."""
+    if run.metrics.exists() and isinstance(plan, TranslatorPlan):
+        return bool(json.loads(run.metrics.read_bytes()).get("held_out") == plan.held_out)
+    return run.metrics.exists()

@@ -3,14 +3,17 @@
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from n2d3_core.datasets import read_dataset
+import torch
+
+from n2d3_core.datasets import TRANSLATION, TRANSLATION_OF_FORMAT_1, read_with
 from n2d3_core.datasets.layout import Dataset, NightAndDay, fingerprint, spread
 from n2d3_core.errors import SettingsError
 from n2d3_core.evaluation.objects import OBJECT_NETWORK
-from n2d3_core.evaluation.realism import DINOV2, INCEPTION
+from n2d3_core.evaluation.realism import DINOV2, INCEPTION, inception
 from n2d3_core.evaluation.scoring import choose_metrics
 from n2d3_core.io.model_files import model_file
 from n2d3_core.io.pretrained import full_name
+from n2d3_core.training.run_folder import RunFolder
 from n2d3_core.training.settings import TranslatorSettings
 from n2d3_core.translation.recipe import PRESETS, Recipe, paper_epochs
 from n2d3_core.translation.translator_files import describe_start
@@ -29,12 +32,17 @@ _SCORED_PICTURES = {"fast": 500, "paper": 10_000}
 
 @dataclass(frozen=True)
 class TranslatorPlan(Plan):
-    """`scored` is `data` with as many held-out pictures as are to be scored, by `metrics`."""
+    """`scored` is `data` with as many held-out pictures as are to be scored, by `metrics`.
+
+    `held_out` names all that decides the scores, but for the model.
+    """
 
     recipe: Recipe
     data: Dataset
     scored: Dataset
     metrics: list[str]
+    inception_weights: Path | None
+    held_out: str
     start_from: Path | None
     compile: bool
 
@@ -62,8 +70,8 @@ def plan_training(**given: object) -> TranslatorPlan:
         if full_name(name) in (INCEPTION, OBJECT_NETWORK, DINOV2):
             raise SettingsError(f"critic cannot be {name}: that network scores the results.")
 
-    data = read_dataset(settings.dataset, settings.data_root)
-    if not data.train.night:
+    data = _read_data(settings)
+    if not (data.train.night and data.train.day):
         raise SettingsError(f"This {settings.dataset} data set is only for scoring a translator.")
     details = {
         "night_pictures": fingerprint(data.train.night),
@@ -77,12 +85,30 @@ def plan_training(**given: object) -> TranslatorPlan:
     lengths = Lengths(len(data.train.night), paper_epochs(settings.dataset), _STEPS_ON_SAMPLES)
     most = most_scored(settings, _SCORED_PICTURES[preset])
     scored = NightAndDay(spread(data.test.night, most), spread(data.test.day, most))
+    held_out = f"{fingerprint([*scored.night, *scored.day])}, by {' '.join(metrics)}"
+    if {"lpips", "ssim"} & set(metrics):  # Format 1 scored these at half the size.
+        held_out += " at 512x256"
+    weights = Path(settings.inception_weights).expanduser() if settings.inception_weights else None
+    if weights:  # Opened now, so that a wrong file costs no training.
+        held_out += f", {inception(torch.device('cpu'), weights).name}"
     return TranslatorPlan(
         **vars(make_plan(settings, preset, lengths, details, "train", given)),
         recipe=recipe,
         data=data,
         scored=replace(data, test=scored),
         metrics=metrics,
+        inception_weights=weights,
+        held_out=held_out,
         start_from=start,
         compile=settings.compile,
     )
+
+
+def _read_data(settings: TranslatorSettings) -> Dataset:
+    """A run keeps the split that it began with, or it would be scored on frames that it saw."""
+    run = RunFolder(Path(settings.run_dir).expanduser()) if settings.run_dir else None
+    stored = (
+        run.stored_settings() if run and (run.checkpoint.exists() or run.model.exists()) else {}
+    )
+    readers = TRANSLATION_OF_FORMAT_1 if stored and stored["format_version"] == 1 else TRANSLATION
+    return read_with(readers, settings.dataset, settings.data_root)

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from n2d3_core.datasets.crops import CropStream
-from n2d3_core.datasets.layout import fingerprint
 from n2d3_core.errors import PictureError
 from n2d3_core.evaluation import reports
 from n2d3_core.evaluation.scoring import UNTRANSLATED, Scorer, applying, untranslated
@@ -27,9 +26,10 @@ _SHEET_HEIGHT = 216
 
 def train_translator(plan: TranslatorPlan, observer: Observer | None = None) -> dict[str, Any]:
     """Start, resume or finish the planned run. Returns what is in its `metrics.json`."""
-    watcher, test = observer or Observer(), plan.scored.test
-    held_out = f"{fingerprint([*test.night, *test.day])}, by {' '.join(plan.metrics)}"
-    return carry_out(plan, lambda: _prepare(plan), lambda: _score(plan, watcher), held_out, watcher)
+    watcher = observer or Observer()
+    return carry_out(
+        plan, lambda: _prepare(plan), lambda: _score(plan, watcher), plan.held_out, watcher
+    )
 
 
 def _prepare(plan: TranslatorPlan) -> Training:
@@ -82,7 +82,10 @@ def _sheet(generator: Generator, previews: list[Tensor]) -> np.ndarray:
 def _score(plan: TranslatorPlan, observer: Observer) -> dict[str, Any]:
     """The model's scores as plain numbers, then the whole table with its control and protocol."""
     generator = load_translator(plan.run.model, plan.device)
-    scores = Scorer(plan.scored, plan.metrics, plan.device, observer.track).compare(
+    scorer = Scorer(
+        plan.scored, plan.metrics, plan.device, observer.track, None, plan.inception_weights
+    )
+    scores = scorer.compare(
         {UNTRANSLATED: untranslated, "translated": applying(generator, plan.device)}
     )
     plain = {name: estimate.value for name, estimate in scores.rows["translated"].items()}
