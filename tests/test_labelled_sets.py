@@ -22,7 +22,7 @@ def test_codan_keeps_its_label_order(tmp_path, write_pictures):
     )
     data = read_with(CLASSIFICATION, "codan", tmp_path)
     assert list(data.classes) == CODAN
-    assert [CODAN[label] for _, label, _ in data.night] == sorted(CODAN)
+    assert [CODAN[label] for _, label, *_ in data.night] == sorted(CODAN)
     assert {path.parts[-3] for path, *_ in data.train} == {"train"}
     assert not data.synthetic_night
 
@@ -32,12 +32,12 @@ def test_plain_class_folders_hold_out_a_fifth_and_darken_it(tmp_path, write_pict
     (tmp_path / ".ipynb_checkpoints").mkdir()
     data = read_with(CLASSIFICATION, "folder", tmp_path)
     assert (data.classes, len(data.train), data.synthetic_night) == (["cat", "dog"], 8, True)
-    assert [(path.name, label) for path, label, _ in data.night] == [("4.png", 0), ("4.png", 1)]
+    assert [(path.name, label) for path, label, *_ in data.night] == [("4.png", 0), ("4.png", 1)]
 
 
 def test_test_folders_take_trainings_labels_in_any_case(tmp_path, write_pictures):
     write_pictures(tmp_path, [*TWO_CLASSES, "test_night/Dog/1.png"])
-    assert [label for _, label, _ in read_with(CLASSIFICATION, "folder", tmp_path).night] == [1]
+    assert [label for _, label, *_ in read_with(CLASSIFICATION, "folder", tmp_path).night] == [1]
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_bdd100k_trains_on_day_boxes_alone(tmp_path, write_pictures, boxes_in_tr
     write_bdd(tmp_path, write_pictures, boxes_in_train)
     data = read_with(CLASSIFICATION, "bdd100k", tmp_path)
     assert (stems(data.train), stems(data.day), stems(data.night)) == (train, day, "val5 val6 val7")
-    assert data.train[0][1:] == (1, (0, 0, 40, 30))
+    assert data.train[0][1:3] == (1, (0, 0, 40, 30))
     assert sorted(path.stem for path in data.tuning) == ["val5", "val7"]
 
 

@@ -92,7 +92,7 @@ def read_bdd10k(root: Path) -> LabelledSet:
 def for_translation(labelled: LabelledSet) -> Dataset:
     """The held-out pictures and their masks, to score a translator on."""
     test = NightAndDay(*([path for path, *_ in side] for side in (labelled.night, labelled.day)))
-    masks = {path: mask for path, mask, _ in labelled.night if isinstance(mask, Path)}
+    masks = {path: mask for path, mask, *_ in labelled.night if isinstance(mask, Path)}
     return Dataset(NightAndDay([], []), test, masks=masks)
 
 
