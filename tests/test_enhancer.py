@@ -257,13 +257,18 @@ def test_guided_upsampling_takes_the_guides_edge():
     )
 
 
-def test_the_steps_are_those_of_pytorchs_adam():
-    picture, recipe = torch.rand(1, 3, 32, 32) / 8, choose_recipe("fast", {})
+@pytest.mark.parametrize(("preset", "decay"), [("fast", 0), ("colie", 3e-4)])
+def test_the_steps_are_those_of_pytorchs_adam(preset, decay):
+    picture, recipe = torch.rand(1, 3, 32, 32) / 8, choose_recipe(preset, {"steps": 5, "side": 64})
     ours, reference = Adaptation(picture, recipe).fit(), Adaptation(picture, recipe)
-    optimiser = torch.optim.Adam(reference.network.parameters(), recipe.learning_rate)
+    optimiser = torch.optim.Adam(
+        reference.network.parameters(), recipe.learning_rate, weight_decay=decay
+    )
     for _ in range(recipe.steps):
         optimiser.zero_grad()
         sum(weight * loss for _, weight, loss in reference.losses()).backward()
         optimiser.step()
     assert ours.network.last.weight.abs().max() > 4 * recipe.learning_rate
-    torch.testing.assert_close(ours.network.state_dict(), reference.network.state_dict())
+    torch.testing.assert_close(
+        ours.network.state_dict(), reference.network.state_dict(), atol=1e-6, rtol=1.3e-6
+    )

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import imagecodecs
 import numpy as np
 import pytest
 import torch
@@ -11,6 +12,7 @@ from n2d3_core import Region, disentangle, translate
 from n2d3_core.errors import ModelError, PictureError
 from n2d3_core.io import model_files
 from n2d3_core.io.paths import BDD100K_NOTICE, SHIPPED_MODEL
+from n2d3_core.io.tensors import unpack
 from n2d3_core.translation.recipe import Recipe
 from n2d3_core.translation.translator_files import build_generator, save_translator
 
@@ -55,6 +57,15 @@ def test_pil_pictures_are_turned_upright_and_deep_grey_is_not_clipped(night):
     grey = night.convert("L")
     deep = Image.fromarray(np.asarray(grey).astype(np.uint16) * 257)
     assert np.array_equal(translate(deep), translate(grey))
+
+
+def test_a_pil_pictures_colour_profile_is_applied(night):
+    profile = imagecodecs.cms_profile("adobergb")
+    wide = imagecodecs.cms_transform(np.asarray(night), imagecodecs.cms_profile("srgb"), profile)
+    (tagged := Image.fromarray(wide)).info["icc_profile"] = profile
+    clean, *others = (unpack(picture)[0] for picture in (night, tagged, wide))
+    applied, dropped = ((other - clean).abs().mean() for other in others)
+    assert applied < 1 / 255 < dropped
 
 
 def test_the_input_is_not_changed():

@@ -13,8 +13,9 @@ from n2d3_core.enhancement.metering import Metering, meter
 from n2d3_core.enhancement.network import ImplicitNetwork
 from n2d3_core.enhancement.recipe import EnhancerRecipe
 from n2d3_core.enhancement.upsampling import fit_to_guide, follow_guide
+from n2d3_core.errors import SettingsError
 from n2d3_core.io.strips import with_enlarged
-from n2d3_core.io.tensors import resize
+from n2d3_core.io.tensors import resize, without_autocast
 from n2d3_core.physics.consistency import consistency_loss
 from n2d3_core.physics.regions import illuminance
 from n2d3_core.physics.signal_prior import standard_prior
@@ -22,6 +23,7 @@ from n2d3_core.physics.signal_prior import standard_prior
 _TINY = 1e-6
 
 
+@without_autocast()
 def enhance_pictures(pictures: Tensor, recipe: EnhancerRecipe) -> Tensor:
     """(B, 3, H, W) in [0, 1]. One by one, so that no result depends on its neighbours."""
     results = [Adaptation(picture, recipe).fit().result() for picture in pictures.split(1)]
@@ -31,19 +33,21 @@ def enhance_pictures(pictures: Tensor, recipe: EnhancerRecipe) -> Tensor:
 class _Adam:
     """`torch.optim.Adam` loads the compiler, which takes as long as twenty pictures."""
 
-    def __init__(self, weights: Sequence[Tensor], learning_rate: float) -> None:
+    def __init__(
+        self, weights: Sequence[Tensor], learning_rate: float, weight_decay: float
+    ) -> None:
         self._weights = list(weights)
         self._means, self._squares = ([torch.zeros_like(w) for w in weights] for _ in range(2))
         self._steps = [weight.new_zeros(()) for weight in weights]
-        self._step = partial(adam, lr=learning_rate, beta1=0.9, beta2=0.999, eps=1e-8, fused=True)
+        self._step = partial(
+            adam, lr=learning_rate, weight_decay=weight_decay, beta1=0.9, beta2=0.999, eps=1e-8
+        )
 
     def descend(self, loss: Tensor) -> None:
         gradients = list(torch.autograd.grad(loss, self._weights))
         state = self._means, self._squares, list[Tensor](), self._steps
         with torch.no_grad():
-            self._step(
-                self._weights, gradients, *state, amsgrad=False, weight_decay=0, maximize=False
-            )
+            self._step(self._weights, gradients, *state, amsgrad=False, maximize=False, fused=True)
 
 
 class Adaptation:
@@ -53,19 +57,21 @@ class Adaptation:
     def __init__(
         self, picture: Tensor, recipe: EnhancerRecipe, kind: type[ImplicitNetwork] = ImplicitNetwork
     ) -> None:
-        self.picture, self.recipe = picture.detach(), recipe
-        self.small = resize(self.picture, (recipe.side, recipe.side)).clone()
+        self.picture, self.recipe = picture, recipe
+        self.small = resize(picture.detach(), (recipe.side, recipe.side)).clone()
         self.value = illuminance(self.small)[0]
         self.network = kind(recipe.hidden).to(picture.device)
         self.metering: Metering | None = None
         self._shade = torch.ones_like(self.small[:, :1])
         if recipe.start == "metered":
-            self.metering = meter(self.picture)
+            self.metering = meter(picture.detach())
             self._shade = resize(self.metering.small_shade, self.value.shape)
             for weight in self.network.last.parameters():
                 torch.nn.init.zeros_(weight)
         self._prior = standard_prior(self.small) if recipe.consistency_weight else None
-        self._adam = _Adam(list(self.network.parameters()), recipe.learning_rate)
+        self._adam = _Adam(
+            list(self.network.parameters()), recipe.learning_rate, recipe.weight_decay
+        )
 
     def fit(self) -> "Adaptation":
         for _ in range(self.recipe.steps):
@@ -111,17 +117,23 @@ class Adaptation:
             return picture / (illuminance(picture)[:, None] + output.sigmoid() + _TINY)
         return self.metering.expose(picture, output.tanh(), shade)
 
-    @torch.no_grad()
     def result(self) -> Tensor:
+        """Gradients reach the picture through the fitted curve, and not through the fit."""
+
         def relight(part: Tensor, lines: Tensor, shade: Tensor) -> Tensor:
             return self.relit(part, follow_guide(lines, illuminance(part)[:, None]), shade)
 
-        lines = fit_to_guide(self.network(self.value)[None, None], self.value[None, None])
+        with torch.no_grad():
+            lines = fit_to_guide(self.network(self.value)[None, None], self.value[None, None])
+        if not lines.isfinite().all():
+            raise SettingsError("The enhancer's fit is not finite. Try a lower learning_rate.")
         result = with_enlarged(relight, self.picture, lines, self._shade)
         # Noise that was not amplified is left alone.
         amplified = 1 - 1 / float(self.metering.gain.max()) if self.metering else 1.0
         if strength := self.recipe.denoise * amplified:
-            result = denoise(result, strength)
+            clean = denoise(result.detach(), strength)
+            # OpenCV has no gradients, so the noise that it removes counts as a constant.
+            result = clean + (result - result.detach()) if result.requires_grad else clean
         return result.clamp_(0, 1)
 
     def _clip_loss(self, enhanced: Tensor) -> Tensor:

@@ -23,6 +23,8 @@ class EnhancerRecipe:
     """Adam's steps on each picture."""
     learning_rate: Positive = 1e-5
     """Adam's step."""
+    weight_decay: Weight = 0.0
+    """Added to the gradient, as in Adam and not as in AdamW."""
     side: Annotated[int, Meta(ge=16, le=1024, multiple_of=16)] = 256
     """The picture is fitted as a square of this side."""
     hidden: Annotated[int, Meta(ge=2, le=1024, multiple_of=2)] = 256
@@ -63,6 +65,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "colie": {
         "objective": "colie",
         "steps": 100,
+        "weight_decay": 3e-4,
         "exposure_weight": 8.0,
         "sparsity_weight": 5.0,
         "clip_weight": 0.0,

@@ -50,8 +50,7 @@ class Tester:
         for shape, alike in groupby(loaded, lambda item: item[1].shape):
             while batch := list(islice(alike, max(1, _PIXELS_IN_A_BATCH // shape[1:].numel()))):
                 inputs = torch.stack([seen for _, seen, _, _ in batch])
-                with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.bfloat16):
-                    outputs = self.network.read(inputs).float()
+                outputs = self.network.read(inputs, self.bfloat16)
                 for (example, seen, size, truth), output in zip(batch, outputs, strict=True):
                     answer = head.answer(output, size).cpu()
                     yield Prediction(example, seen.cpu(), size, truth, answer)

@@ -69,8 +69,33 @@ def load_network_file[Network: nn.Module](
         raise ModelError(
             f"{path}: its weights and settings do not fit together: {error}"
         ) from error
-    return frozen(network, device)
+    return frozen(network, device, path)
 
 
-def frozen[Network: nn.Module](network: Network, device: torch.device) -> Network:
+def frozen[Network: nn.Module](
+    network: Network, device: torch.device, path: Path | None = None
+) -> Network:
+    """Ready for use. It refuses to give a result that is not finite, which would be saved black."""
+    refuse_spoilt_weights(network, path or "The model")
+    network.register_forward_hook(_check_result)
     return move_to(network, device).eval().requires_grad_(False)
+
+
+def refuse_spoilt_weights(network: nn.Module, origin: Path | str) -> None:
+    for name, weight in network.state_dict().items():
+        if not weight.isfinite().all():
+            raise ModelError(
+                f"{origin}: {name} holds NaN or infinity. Its training diverged, or it is damaged."
+            )
+
+
+def refuse_spoilt_result(result: Tensor) -> None:
+    # A sum is as spoilt as any of its terms, and takes a fraction of the time.
+    if not torch.compiler.is_exporting() and not result.sum(dtype=torch.float32).isfinite():
+        raise ModelError(
+            "The model's result holds NaN or infinity. Its training diverged, or it is damaged."
+        )
+
+
+def _check_result(network: nn.Module, inputs: object, result: Tensor) -> None:
+    refuse_spoilt_result(result)

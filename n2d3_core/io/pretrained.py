@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from n2d3_core.errors import ModelError
 from n2d3_core.io.devices import move_to
+from n2d3_core.io.model_files import refuse_spoilt_weights
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -60,6 +61,7 @@ class Pretrained(nn.Module):
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__()
         self.network = create_network(name, **options).eval().requires_grad_(False)
+        refuse_spoilt_weights(self.network, name)
         self.register_buffer("statistics", input_statistics(self.network))
 
     def prepare(self, device: torch.device, bfloat16: bool) -> "Pretrained":

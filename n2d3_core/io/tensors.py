@@ -1,7 +1,8 @@
 """Pictures as callers hold them, to and from the package's float (B, 3, H, W) in [0, 1]."""
 
+import contextlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import cv2
@@ -13,15 +14,28 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from n2d3_core.errors import PictureError
+from n2d3_core.io.colour_profiles import in_srgb
 from n2d3_core.io.pictures import read_picture
 
 Picture = str | os.PathLike[str] | Image.Image | np.ndarray | Tensor
 _WHITE = {torch.uint8: 255, torch.uint16: 65535}
 _OPENCV_DEPTHS = {"uint8": cv2.CV_8U, "uint16": cv2.CV_16U}
+# Bicubic resizing overshoots by up to 0.45, but along edges and to both sides, so that little is
+# left on average. Much of a picture in [-1, 1] lies below 0.
+_OVERSHOOT, _MEAN_OVERSHOOT = 0.5, 0.03
 
 # Once it has freed a block, up to 32 MiB, glibc keeps such blocks for reuse. Else every picture's
 # memory comes from the system anew, page by page, which takes as long as the arithmetic.
 torch.empty(31 * 2**20, dtype=torch.uint8)
+
+
+@contextlib.contextmanager
+def without_autocast() -> Iterator[None]:
+    """Logarithms and ratios of dark pixels need more digits than a caller's autocast leaves."""
+    with contextlib.ExitStack() as stack:
+        for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
+            stack.enter_context(torch.autocast(kind, enabled=False))
+        yield
 
 
 def to_tensor(array: np.ndarray) -> Tensor:
@@ -90,7 +104,7 @@ def unpack(picture: Picture) -> tuple[Tensor, Callable[[Tensor], Picture]]:
         shape = (*picture.shape[:-3], *batch.shape[1:])
         return (
             batch,
-            lambda out: _from_unit_range(out, picture.dtype).view(shape).to(picture.device),
+            lambda out: from_unit_range(out, picture.dtype).view(shape).to(picture.device),
         )
     if isinstance(picture, np.ndarray):
         return to_tensor(_as_rgb(picture)), lambda out: to_array(out, picture.dtype)[0]
@@ -99,6 +113,7 @@ def unpack(picture: Picture) -> tuple[Tensor, Callable[[Tensor], Picture]]:
         # Pillow's conversion clips deep grey pictures at 255 where it should scale them.
         deep = upright.mode.startswith(("I", "F"))
         array = _as_rgb(np.asarray(upright if deep else upright.convert("RGB")))
+        array = in_srgb(array, picture.info.get("icc_profile"))
     elif isinstance(picture, str | os.PathLike):
         array = read_picture(Path(picture).expanduser())
     else:
@@ -130,12 +145,18 @@ def _to_unit_range(values: Tensor) -> Tensor:
     if not values.is_floating_point():
         raise PictureError(f"the range of {values.dtype} is ambiguous: use uint8, uint16 or floats")
     low, high = float(values.detach().min()), float(values.detach().max())
-    if not -1e-3 <= low <= high <= 1 + 1e-3:
-        raise PictureError(f"float pictures must lie in [0, 1]; this one spans {low:g} to {high:g}")
-    return values.float().clamp(0, 1)
+    clamped = values.float().clamp(0, 1)
+    if not 0 <= low <= high <= 1:
+        near = -_OVERSHOOT <= low <= high <= 1 + _OVERSHOOT
+        if not near or (values - clamped).mean().abs() > _MEAN_OVERSHOOT:
+            raise PictureError(
+                f"float pictures must lie in [0, 1]; this one spans {low:g} to {high:g}. "
+                "Undo any normalisation, or divide by 255."
+            )
+    return clamped
 
 
-def _from_unit_range(values: Tensor, dtype: torch.dtype) -> Tensor:
+def from_unit_range(values: Tensor, dtype: torch.dtype) -> Tensor:
     if dtype in _WHITE:
         values = values.clamp(0, 1).mul_(_WHITE[dtype]).round_()
     return values.to(dtype)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from n2d3_core.physics.batching import one_or_many
 from n2d3_core.physics.exposure import (
     GAMMA,
     brighten,
@@ -18,6 +19,7 @@ _LAMP_COLOURS = ((1.0, 0.06, 0.03), (1.0, 0.95, 0.9), (1.0, 0.6, 0.2), (1.0, 0.0
 _LAMPS = 3
 
 
+@one_or_many
 def make_dark_twins(
     day: Tensor,
     street_share: float,
@@ -35,12 +37,14 @@ def make_dark_twins(
     return torch.cat(twins)
 
 
+@one_or_many
 def sensor_twins(day: Tensor, rng: torch.Generator, least_light: float = 0.01) -> Tensor:
     """UniPrior's twins: 1% to 10% of the light everywhere, and a sensor's noise."""
     light = least_light + 9 * least_light * draw_per_picture(day, 1, rng)
     return darken(day, light, draw_logarithmic(day, 1e-4, 0.012, rng), rng)
 
 
+@one_or_many
 def street_twins(day: Tensor, rng: torch.Generator) -> Tensor:
     """Ours: hard, uneven, warm light; lamps that bloom; and the blur of a long exposure."""
     warmth, green, unevenness, hardness, blurred = draw_per_picture(day, 5, rng).split(1, 1)
@@ -57,6 +61,7 @@ def street_twins(day: Tensor, rng: torch.Generator) -> Tensor:
     return darken(scene, day.new_ones(()), draw_logarithmic(day, 1e-7, 3e-5, rng), rng)
 
 
+@one_or_many
 def brighten_some(twins: Tensor, share: float, rng: torch.Generator) -> Tensor:
     """Ours: expose that share of the twins well again, as an enhancer or a night mode would."""
     chosen, level = draw_per_picture(twins, 2, rng).split(1, 1)

@@ -5,11 +5,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from n2d3_core.io.tensors import mean_level
+from n2d3_core.physics.batching import one_or_many
 
 GAMMA = 2.2
 _RAW_LEVELS = 2**14 - 1
 
 
+@one_or_many
 def vary_camera(pictures: Tensor, stops: float, rng: torch.Generator) -> Tensor:
     """Expose each picture up to `stops` longer, with another white balance and saturation.
 
@@ -45,6 +47,7 @@ def gain_for_mean(pictures: Tensor, wanted: float, most: float) -> Tensor:
     return gain
 
 
+@one_or_many
 def darken(pictures: Tensor, light: Tensor, shot_noise: Tensor, rng: torch.Generator) -> Tensor:
     """Photograph each picture again, under a share `light` of its light.
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from n2d3_core.physics.batching import one_or_many
 from n2d3_core.physics.exposure import GAMMA, draw_per_picture, vary_camera
 
 _UNCHANGED_SHARE = 0.17
@@ -13,12 +14,16 @@ _DIMMED_SHARE = 0.08
 _LONG_EXPOSURE_STOPS = 6  # So that a bright night is not taken for a day.
 
 
+@one_or_many
 def find_sky(day: Tensor) -> Tensor:
     """How surely each pixel is sky, (B, 1, H, W): bright, not warm, smooth and open to the top."""
     red, green, blue = day.split(1, 1)
     bright = torch.sigmoid((blue - 0.5) / 0.04)
     skylike = bright * torch.sigmoid((blue - red.maximum(green) + 0.06) / 0.015)
-    down, across = (F.avg_pool2d(blue.diff(dim=axis).abs(), 4, ceil_mode=True) for axis in (2, 3))
+    cells = ..., slice(day.shape[2] // 4), slice(day.shape[3] // 4)  # The whole ones.
+    down, across = (
+        F.avg_pool2d(blue.diff(dim=axis).abs(), 4, ceil_mode=True)[cells] for axis in (2, 3)
+    )
     smooth = F.avg_pool2d(skylike, 4) * torch.sigmoid((0.025 - down - across) / 0.005)
     # Widen first, so that wires and branches do not cut off the sky below them.
     from_top = F.max_pool2d(smooth, (5, 7), 1, (2, 3)).cummin(2).values
@@ -26,6 +31,7 @@ def find_sky(day: Tensor) -> Tensor:
     return skylike * _enlarged(from_top * torch.sigmoid((0.6 - rows) / 0.03), day)
 
 
+@one_or_many
 def borrow_light(day: Tensor, sky: Tensor, night: Tensor, rng: torch.Generator) -> Tensor:
     """The day's surfaces under the blurred light of an unrelated night, with the sky put out."""
     contrast, sky_glow, grain, blotches = draw_per_picture(day, 4, rng).split(1, 1)
@@ -44,6 +50,7 @@ def borrow_light(day: Tensor, sky: Tensor, night: Tensor, rng: torch.Generator) 
     return (twin.clamp(0, 1) * 255).round() / 255
 
 
+@one_or_many
 def dim(pictures: Tensor, light: Tensor, rng: torch.Generator) -> Tensor:
     """Each picture under a share `light` of its light, with a colour cast and a little noise.
 
@@ -58,6 +65,7 @@ def dim(pictures: Tensor, light: Tensor, rng: torch.Generator) -> Tensor:
     return (linear.clamp(0, 1) ** (1 / GAMMA) * 255).round() / 255
 
 
+@one_or_many
 def make_twins(day: Tensor, night: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
     """Twins, and the sky that was put out in each.
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from n2d3_core.io.masks import IGNORED
 from n2d3_core.io.tensors import enlarge
+from n2d3_core.physics.batching import one_or_many
 from n2d3_core.physics.exposure import GAMMA, darken, draw_logarithmic, draw_per_picture
 from n2d3_core.physics.gaussian_filters import GaussianFilters
 
@@ -31,6 +32,7 @@ _VEIL = 0.01, 0.5
 _LAMPS_AT_WIDTH = 128  # Larger pictures get the same lamps, enlarged.
 
 
+@one_or_many
 def scene_twins(day: Tensor, masks: Tensor, rng: torch.Generator) -> Tensor:
     """Pictures (B, 3, H, W) with Cityscapes train ids (B, H, W), under lamps and headlights."""
     table = day.new_tensor([_AT_NIGHT.get(id_, _OTHER) for id_ in range(IGNORED + 1)])

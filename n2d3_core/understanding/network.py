@@ -7,8 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from n2d3_core.errors import ModelError
+from n2d3_core.io.model_files import refuse_spoilt_result
 from n2d3_core.io.pretrained import create_network, input_statistics
-from n2d3_core.io.tensors import resize
+from n2d3_core.io.tensors import resize, without_autocast
 from n2d3_core.physics.signal_prior import SignalPrior
 from n2d3_core.understanding.classification import Classifier
 from n2d3_core.understanding.detection import shrunk
@@ -65,6 +66,7 @@ class TaskNetwork(nn.Module):
             inputs = join(inputs, prior)
         return self.backbone(inputs.contiguous(memory_format=torch.channels_last)), prior
 
+    @without_autocast()
     def fitted(self, pictures: Tensor, longest_side: int | None = None) -> Tensor:
         """At the network's input size. A detector's follows the picture's own shape."""
         if self.task == "detect_faces":
@@ -88,5 +90,9 @@ class TaskNetwork(nn.Module):
         """The head's outputs for pictures (B, 3, H, W) in [0, 1], of any size."""
         return self.read(self.fitted(pictures, longest_side))
 
-    def read(self, fitted: Tensor) -> Tensor:
-        return self.head.look(lambda view: self.head(self.encode(view)[0]), fitted)
+    def read(self, fitted: Tensor, bfloat16: bool = False) -> Tensor:
+        """The head's outputs at test time, in this precision whatever the caller's autocast."""
+        with torch.autocast(fitted.device.type, torch.bfloat16, enabled=bfloat16):
+            outputs = self.head.look(lambda view: self.head(self.encode(view)[0]), fitted).float()
+        refuse_spoilt_result(outputs)
+        return outputs

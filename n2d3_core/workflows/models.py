@@ -41,5 +41,6 @@ def open_model[Network](
 
 
 @lru_cache(maxsize=4)
+@torch.inference_mode(False)  # Or no later call could pass gradients through the kept weights.
 def _load_once(load: Callable[..., Any], path: Path, device: torch.device, version: object) -> Any:
     return load(path, device=device)
