@@ -2,10 +2,12 @@ import math
 
 import numpy as np
 import pytest
+import safetensors.torch
 import timm
 import torch
 import torchvision
 from scipy.ndimage import gaussian_filter
+from timm.models._hub import save_for_hf
 
 from n2d3_core import add_prior
 from n2d3_core.errors import ModelError
@@ -116,6 +118,43 @@ def test_a_network_with_the_prior_starts_as_it_was(build, stem):
     assert merging.grad[:, 3:].abs().sum((0, 2, 3)).min() > 0
     with pytest.raises(ModelError, match="already"):
         add_prior(network)
+
+
+def small_resnet(**options):
+    return timm.create_model("test_resnet", **options).eval()
+
+
+@pytest.mark.parametrize("stem", ["wide", "front"])
+def test_a_network_with_the_prior_reloads_however_it_was_saved(stem, tmp_path):
+    # Weights with other input statistics than those of the network that they are loaded into.
+    network = add_prior(small_resnet(pretrained_cfg_overlay={"mean": (0.2, 0.3, 0.4)}), stem)
+    for weight in network.conv1.parameters():
+        torch.nn.init.normal_(weight, std=0.3)
+    torch.save(network.state_dict(), tmp_path / "weights.pt")
+    torch.save(network, tmp_path / "whole.pt")
+    safetensors.torch.save_model(network, tmp_path / "weights.safetensors")
+    save_for_hf(network, tmp_path / "hub", safe_serialization=True)
+
+    fresh = [add_prior(small_resnet(), stem) for _ in range(3)]
+    fresh[0].load_state_dict(torch.load(tmp_path / "weights.pt"))
+    safetensors.torch.load_model(fresh[1], tmp_path / "weights.safetensors")
+    timm.models.load_checkpoint(fresh[2], str(tmp_path / "hub" / "model.safetensors"))
+    inputs = torch.randn(1, 3, 32, 32)
+    for loaded in (*fresh, torch.load(tmp_path / "whole.pt", weights_only=False)):
+        assert torch.equal(loaded(inputs), network(inputs))
+
+    for load in (
+        lambda: small_resnet().load_state_dict(network.state_dict()),
+        lambda: small_resnet(checkpoint_path=tmp_path / "weights.pt"),
+        lambda: timm.create_model(f"local-dir:{tmp_path / 'hub'}", pretrained=True),
+    ):
+        with pytest.raises(RuntimeError, match="call_add_prior_before_loading"):
+            load()
+    other = add_prior(small_resnet(), "front" if stem == "wide" else "wide")
+    with pytest.raises(ModelError, match=f"stem='{stem}'"):
+        other.load_state_dict(network.state_dict(), strict=False)
+    with pytest.raises(ModelError, match="Load them first"):
+        other.load_state_dict(small_resnet().state_dict(), strict=False)
 
 
 def test_the_stems_add_the_parameters_of_table_5():
