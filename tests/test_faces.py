@@ -1,6 +1,8 @@
 import contextlib
 import json
 import random
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,12 +14,14 @@ from pycocotools.cocoeval import COCOeval
 from n2d3_core import cli, detect_faces
 from n2d3_core.datasets import FACE_DETECTION, read_with
 from n2d3_core.datasets.face_windows import FaceStream
-from n2d3_core.datasets.layout import Example
+from n2d3_core.datasets.layout import Example, LabelledSet
 from n2d3_core.errors import DataError, SettingsError
 from n2d3_core.evaluation.precision import average_precision_of_draws, match_boxes
+from n2d3_core.evaluation.predictions import Prediction
+from n2d3_core.evaluation.task_scores import score_task
 from n2d3_core.io.cores import Cores
 from n2d3_core.understanding import dsfd
-from n2d3_core.understanding.detection import has_area
+from n2d3_core.understanding.detection import has_area, ignored_boxes
 from n2d3_core.understanding.light_detector import LightDetector
 from n2d3_core.workflows.prior_plan import plan_prior_training
 from n2d3_core.workflows.prior_training import train_with_prior
@@ -55,11 +59,21 @@ def sets(tmp_path, write_pictures):
 def test_the_three_layouts(sets):
     wider, dark, fddb = (read_with(FACE_DETECTION, name, sets) for name in LABEL_FILES)
     assert [e.label for e in wider.day] == [((10, 20, 40, 60),), (), ((1, 2, 4, 6),)]
+    assert [e.ignored for e in wider.day] == [((1, 1, 6, 6),), (), ()]
     assert wider.train[0].path == sets / "WIDER_train/images/0--Parade/a.jpg"
     assert [e.label for e in dark.night] == [((1, 2, 30, 40), (5, 5, 9, 9)), ()]
     assert [(e.path.name, e.label) for e in fddb.day] == [("2.png", ((1, 2, 4, 6),))]
     assert [e.label for e in fddb.train] == [()] * 3
     assert [data.synthetic_night for data in (wider, dark, fddb)] == [True, False, True]
+
+
+def test_boxes_to_ignore_change_a_runs_scores_and_not_the_digest_that_it_resumes_by(sets):
+    labels, text = sets / LABEL_FILES["wider-face"][0], WIDER.partition("0--Parade/none")[0]
+    labels.write_text(text)
+    given = {"dataset": "wider-face", "data_root": sets, "method": "day_only", "steps": 1}
+    plan = plan_prior_training("detect_faces", device="cpu", height=32, width=32, **given)
+    assert plan.config["examples"].endswith("labels 5a9b3ce0ce09")  # As format 1 has it.
+    assert train_with_prior(plan)["held_out"].endswith("2 boxes ignored")
 
 
 @pytest.mark.parametrize("name", LABEL_FILES)
@@ -108,20 +122,27 @@ def test_damaged_labels_end_in_usable_boxes_or_a_clear_error(sets, name):
     assert 0 < read < 300
 
 
-def test_ap_is_cocos_and_pictures_without_faces_count():
+@pytest.mark.parametrize("crowds", [0, 2])
+def test_ap_is_cocos_and_pictures_without_faces_count(crowds):
     chance, matches, faces, results = np.random.default_rng(0), [], [], []
     for picture in range(30):
         truth = chance.uniform((0, 0, 10, 10), (40, 40, 30, 30), (picture % 4, 4))
         strays = chance.uniform((0, 0, 10, 10), (40, 40, 30, 30), (picture % 3, 4))
         found = np.vstack([truth.repeat(2, 0) + chance.normal(0, 2.5, (2 * len(truth), 4)), strays])
+        ignored = chance.uniform((0, 0, 10, 10), (40, 40, 30, 30), (crowds, 4))
         scores = np.sort(chance.random(len(found)))[::-1]
         common = {"image_id": picture, "category_id": 1}
         faces += [common | {"bbox": list(box), "area": 1, "iscrowd": 0} for box in truth]
+        faces += [common | {"bbox": list(box), "area": 1, "iscrowd": 1} for box in ignored]
         results += [
             common | {"bbox": list(b), "score": s} for b, s in zip(found, scores, strict=True)
         ]
-        truth, found = (np.c_[b[:, :2], b[:, :2] + b[:, 2:]] for b in (truth, found))
-        matches.append(match_boxes(torch.tensor(truth), torch.tensor(np.c_[found, scores])))
+        truth, found, ignored = (
+            np.c_[b[:, :2], b[:, :2] + b[:, 2:]] for b in (truth, found, ignored)
+        )
+        found = torch.tensor(np.c_[found, scores])
+        matches.append(match_boxes(torch.tensor(truth), found, ignored.tolist()))
+    assert (sum(len(match.hits) for match in matches) < len(results) - 10) == bool(crowds)
     coco = COCO()
     coco.dataset = {
         "info": {},
@@ -140,17 +161,24 @@ def test_ap_is_cocos_and_pictures_without_faces_count():
     assert score(torch.tensor([1, 1, 2])) == pytest.approx(twice)
 
 
-def test_windows_move_faces_and_boxes_together(tmp_path):
+@pytest.mark.parametrize("ignored", [False, True])
+def test_windows_move_faces_and_boxes_together(tmp_path, ignored):
     picture = np.zeros((300, 400, 3), np.uint8)
     picture[60:160, 250:330] = 255
     Image.fromarray(picture).save(tmp_path / "a.png")
-    stream = FaceStream([Example(tmp_path / "a.png", ((250, 60, 330, 160),))], (96, 128), 128, 2, 0)
-    windows, boxes, _ = stream.batch(0, 60)
+    path, box = tmp_path / "a.png", (250, 60, 330, 160)
+    example = Example(path, (), ignored=(box,)) if ignored else Example(path, (box,))
+    windows, boxes, _ = FaceStream([example], (96, 128), 128, 2, 0).batch(0, 60)
+    if ignored:
+        assert not has_area(boxes).any()
+        # What the window's edge cuts is kept too, but may be only a corner beside the tilted face.
+        boxes = ignored_boxes(boxes)
+        boxes = boxes * ((boxes > 0) & (boxes < 1)).all(2, keepdim=True)
     overlaps = []
     for window, faces in zip(windows, boxes * torch.tensor([128, 96, 128, 96]), strict=True):
         for left, top, right, bottom in faces[has_area(faces)].round().int().tolist():
             overlaps.append(float((window[1, top:bottom, left:right] > 0.35).float().mean()))
-    assert len(overlaps) > 50
+    assert len(overlaps) > (30 if ignored else 50)
     assert min(overlaps) > 0.8
 
 
@@ -196,6 +224,45 @@ def test_a_head_learns_where_a_face_is_and_bears_a_picture_without_one(kind):
     best = head.answer(head.eval()(maps)[0].detach(), (100, 200))[0]
     assert best[:4].tolist() == pytest.approx([100, 20, 160, 70], abs=6)
     assert head.anchors(torch.rand(1, 12, 12), face, (3, 4)).tolist() == [1 * 4 + 2]
+
+
+@pytest.mark.parametrize("kind", [dsfd.DualShot, LightDetector])
+@pytest.mark.parametrize("box", [[0.1, 0.1, 0.4, 0.6], [0.2, 0.2, 0.22, 0.23]], ids=str)
+def test_a_box_to_ignore_is_neither_a_face_nor_background(kind, box):
+    head, face = kind([8] * 4, 6), [0.6, 0.3, 0.9, 0.8]
+    outputs = head(stages(96, 128)).detach()
+
+    def pushes(*boxes):
+        rows = outputs.clone().requires_grad_()
+        return -torch.autograd.grad(head.loss(rows, torch.tensor([boxes])), rows)[0][0, :, 0]
+
+    outputs[..., 0] = -9
+    finders, of_face = pushes(box) > 1e-6, pushes(face) > 1e-6
+    outputs[0, finders, 0] = 3  # It is sure of a face there, which makes those the hardest.
+    assert finders.any()
+    assert (pushes(face)[finders] < 0).any()
+    for targets in ([face, box[2:] + box[:2]], [box[2:] + box[:2], face]):
+        spared = pushes(*targets)
+        assert not spared[finders].any()
+        assert torch.equal(spared > 1e-6, of_face)
+        assert (spared < 0).any()
+    assert (pushes(face, face[2:] + face[:2])[of_face] > 0).all()
+    larger = torch.tensor([[[0.5, 1, 0, 0], face]])
+    assert head.anchors(torch.rand(1, 12, 12), larger, (3, 4)).tolist() == [1 * 4 + 3]
+
+
+def test_a_detection_in_a_box_to_ignore_costs_no_precision():
+    face, invalid = (0.0, 0.0, 10.0, 10.0), (20.0, 20.0, 30.0, 30.0)
+    found = torch.tensor([[*invalid, 0.9], [*face, 0.8]])
+
+    def score(ignored):
+        example = Example(Path("a.png"), (face,), ignored=ignored)
+        seen = [Prediction(example, torch.zeros(0), (40, 40), torch.tensor([face]), found)]
+        tester = Mock(**{"network.task": "detect_faces"})
+        tester.predict.return_value = tester.predict_night.return_value = seen
+        return score_task(tester, LabelledSet(["face"], [], [example], [example]))["night_ap50"]
+
+    assert [score(()), score((invalid,))] == [50, 100]
 
 
 def test_a_trained_detector_finds_faces_by_command_and_in_python(tmp_path):

@@ -25,6 +25,10 @@ from n2d3_core.workflows.prior_training import train_with_prior
 CLASSES = ("=across", "down, é")
 AUXILIARY = {"consistency", "decoding", "contrast", "alignment"}
 SMALL = {"height": 32, "width": 32, "batch_size": 8, "teacher_tokens": 16, "device": "cpu"}
+SMALL_DSFD = {
+    "backbone": "resnet18.tv_in1k", "method": "prior", "height": 64, "width": 64,
+    "head_width": 6, "batch_size": 2,
+}  # fmt: skip
 
 
 @pytest.fixture(scope="module")
@@ -139,6 +143,7 @@ def test_each_method_has_its_own_terms(changes, terms, has_prior, rng):
 def test_papers_steps_train_every_weight_on_the_best_device(task):
     # The paper's networks but for the large downloads, on small pictures.
     small = {"backbone": "resnet18.tv_in1k", "teacher": PRESETS[task]["fast"]["teacher"]}
+    small["optimiser"] = "adamw"  # SGD's first steps are below the rounding of the prior's weights.
     recipe = PriorRecipe(**PRESETS[task]["paper"] | small | {"height": 64, "width": 64})
     device = pick_device()
     learner = PriorLearner(TaskNetwork(task, recipe, "abcd"), device, bfloat16=False)
@@ -159,6 +164,50 @@ def test_papers_steps_train_every_weight_on_the_best_device(task):
     assert rates == pytest.approx(
         [recipe.learning_rate] * 2 + [recipe.learning_rate * recipe.prior_rate]
     )
+
+
+def test_the_papers_detector_alone_takes_dai_nets_sgd():
+    found = {
+        (task, name): (recipe.optimiser, recipe.gradient_clip)
+        for task, presets in PRESETS.items()
+        for name, preset in presets.items()
+        if (recipe := PriorRecipe(**preset)).optimiser != "adamw" or recipe.gradient_clip
+    }
+    assert found == {("detect_faces", "paper"): ("sgd", 35)}
+    recipe = PriorRecipe(**PRESETS["detect_faces"]["paper"] | SMALL_DSFD)
+    network = TaskNetwork("detect_faces", recipe, ["face"], pretrained=False)
+    optimiser = PriorLearner(network, torch.device("cpu"), False).optimisers["all"]
+    assert type(optimiser) is torch.optim.SGD
+    for group in optimiser.param_groups[:2]:
+        assert (group["lr"], group["momentum"], group["weight_decay"]) == (1e-3, 0.9, 5e-4)
+
+
+def test_gradients_are_clipped_after_the_processes_have_averaged_them():
+    def first_momentum(**changes):
+        """After one step without decay, that is the gradient. No batch norm joins the pictures."""
+        given = SMALL_DSFD | {"method": "day_only", "weight_decay": 0, "frozen_statistics": True}
+        given |= {"preset": "paper", "steps": 1, "scored_pictures": 1, "device": "cpu"}
+        stored = load_file(train(given, task="detect_faces", **changes)[0].checkpoint)
+        return torch.cat([x.flatten() for n, x in sorted(stored.items()) if "/momentum" in n])
+
+    free = first_momentum(gradient_clip=0, processes=2)
+    assert free.norm() > 1
+    torch.testing.assert_close(
+        first_momentum(gradient_clip=0.5, processes=2), 0.5 * free / free.norm(), rtol=1e-3, atol=0
+    )
+    assert float(first_momentum(gradient_clip=0.5).norm()) == pytest.approx(0.5, 1e-3)
+
+
+def test_an_interrupted_sgd_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
+    settings = SMALL_DSFD | {"preset": "paper", "steps": 4, "scored_pictures": 1, "device": "cpu"}
+    settings |= {"gradient_clip": 1, "run_dir": tmp_path / "broken"}
+    unbroken, _ = train(settings, task="detect_faces", run_dir=tmp_path / "unbroken")
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        train(settings, StopAt(2), "detect_faces")
+    resumed, _ = train(settings, last := StopAt(), "detect_faces")
+    assert last.seen == [2, 3, 4]
+    assert_same_run(unbroken, resumed)
 
 
 def test_a_tall_picture_keeps_half_of_its_shape_and_is_framed_once():

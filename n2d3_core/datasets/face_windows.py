@@ -42,10 +42,8 @@ class FaceStream(Stream[Example]):
         self._read = ExampleReader(classes=1)
 
     def batch(self, index: int, size: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Pictures, their padded boxes in shares of the window, and the windows' aspect."""
-        windows = [
-            self._window(picture, faces, rng) for (picture, faces), rng in self.draw(index, size)
-        ]
+        """Pictures, their boxes as `understanding.detection` has them, and the windows' aspect."""
+        windows = [self._window(loaded, rng) for loaded, rng in self.draw(index, size)]
         boxes = [torch.tensor(np.vstack([faces, np.zeros(4)])).float() for _, faces in windows]
         return (
             to_tensor(np.stack([picture for picture, _ in windows])),
@@ -53,9 +51,11 @@ class FaceStream(Stream[Example]):
             torch.full((size,), self.size[1] / self.size[0]),
         )
 
-    def _window(self, picture: np.ndarray, faces: np.ndarray, rng: np.random.Generator) -> Loaded:
+    def _window(self, loaded: Loaded, rng: np.random.Generator) -> Loaded:
+        picture, faces, ignored = loaded
         window, whole = np.array(self.size[::-1]), np.array(picture.shape[1::-1])
-        centres, sides = (faces[:, :2] + faces[:, 2:]) / 2, faces[:, 2:] - faces[:, :2]
+        boxes = np.vstack([faces, ignored])
+        centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
         if len(faces) and rng.random() < _AIMED_SHARE:
             chosen = rng.integers(len(faces))
             least = max(_SMALLEST_FACE[0] * window.min(), _SMALLEST_FACE[1])
@@ -88,14 +88,18 @@ class FaceStream(Stream[Example]):
         # Faces are oval, so a small turn leaves the size of their boxes alone.
         halves = np.tile(sides * stretch / 2, (len(tiles), 1))
         inside = ((centres > 0) & (centres < window)).all(1)
-        boxes = np.c_[centres - halves, centres + halves][inside] / np.tile(window, 2)
-        return _recoloured(warped, rng), boxes.clip(0, 1)
+        is_face = np.tile(np.arange(len(boxes)) < len(faces), len(tiles))
+        boxes = (np.c_[centres - halves, centres + halves] / np.tile(window, 2)).clip(0, 1)
+        shown = (boxes[:, 2:] > boxes[:, :2]).all(1)
+        swapped = np.roll(boxes[shown & ~is_face], 2, 1)
+        return _recoloured(warped, rng), np.vstack([boxes[inside & is_face], swapped])
 
     def _reduced(self, example: Example) -> Loaded:
         picture, faces = self._read(example)
         scale = min(1, _LONGEST_KEPT / max(picture.shape))
         size = (max(1, round(side * scale)) for side in picture.shape[:2])
-        return to_eight_bits(resize_picture(picture, *size)), faces * scale
+        ignored = np.array(example.ignored, np.float32).reshape(-1, 4)
+        return to_eight_bits(resize_picture(picture, *size)), faces * scale, ignored * scale
 
 
 def _recoloured(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:

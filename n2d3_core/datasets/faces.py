@@ -77,12 +77,13 @@ def read_wider_face(root: Path) -> LabelledSet:
                 _next(lines, counted).numbers(10, "x y w h and six attributes")
                 for _ in range(max(1, count))
             ]
-            boxes = [
-                (x, y, x + w, y + h)
-                for x, y, w, h, *_ in (row for row in rows[:count] if not row[_INVALID])
-                if w > 0 and h > 0  # The release has sides of 0 and below.
-            ]
-            examples.append(Example(folder / heading.text, tuple(boxes)))
+            valid: list[Corners] = []
+            invalid: list[Corners] = []
+            for row in rows[:count]:
+                x, y, w, h = row[:4]
+                if w > 0 and h > 0:  # The release has sides of 0 and below.
+                    (invalid if row[_INVALID] else valid).append((x, y, x + w, y + h))
+            examples.append(Example(folder / heading.text, tuple(valid), ignored=tuple(invalid)))
         return examples
 
     held_out = split("val")

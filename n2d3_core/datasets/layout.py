@@ -44,11 +44,15 @@ class Dataset:
 
 
 class Example(NamedTuple):
-    """A picture, or its part within `corners`, and its class, its mask file or its faces."""
+    """A picture, or its part within `corners`, and its class, its mask file or its faces.
+
+    What lies in the `ignored` boxes is neither a face nor background.
+    """
 
     path: Path
     label: int | Path | tuple[Corners, ...]
     corners: Corners | None = None
+    ignored: tuple[Corners, ...] = ()
 
 
 @dataclass(frozen=True)

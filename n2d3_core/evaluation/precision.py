@@ -6,6 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from n2d3_core.datasets.layout import Corners
+from n2d3_core.understanding.detection import mostly_within
+
 RECALLS = torch.arange(101, dtype=torch.float64) * 0.01
 _OVERLAP = 0.5
 
@@ -18,16 +21,21 @@ class Matches(NamedTuple):
     faces: int
 
 
-def match_boxes(truth: Tensor, found: Tensor) -> Matches:
-    """`found` is (N, 5), the surest first. Each takes the free face that it overlaps most."""
+def match_boxes(truth: Tensor, found: Tensor, ignored: Sequence[Corners] = ()) -> Matches:
+    """`found` is (N, 5), the surest first. Each takes the free face that it overlaps most.
+
+    One that takes none does not count if it lies in an `ignored` box, as in COCO's crowds.
+    """
     from torchvision.ops import box_iou
 
-    overlaps, hits = box_iou(found[:, :4].double(), truth.double()), torch.zeros(len(found)).bool()
+    boxes, hits = found[:, :4].double(), torch.zeros(len(found)).bool()
+    overlaps = box_iou(boxes, truth.double())
     for index in (overlaps >= _OVERLAP).any(1).nonzero()[:, 0].tolist():
         best, face = overlaps[index].max(0)
         if best >= _OVERLAP:
             hits[index], overlaps[:, face] = True, 0
-    return Matches(found[:, 4], hits, len(truth))
+    counted = hits | ~mostly_within(boxes, boxes.new_tensor(ignored).view(-1, 4))
+    return Matches(found[counted, 4], hits[counted], len(truth))
 
 
 def precision_of_draws(pictures: Sequence[Matches]) -> Callable[[Tensor], Tensor]:

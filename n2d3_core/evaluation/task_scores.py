@@ -88,7 +88,10 @@ def score_task(
 def _tally(tester: Tester, predictions: Iterable[Prediction]) -> dict[Path, Any]:
     """Matches or a sparse confusion matrix for each picture, whose boxes are not independent."""
     if tester.network.task == "detect_faces":
-        return {p.example.path: precision.match_boxes(p.truth, p.predicted) for p in predictions}
+        return {
+            p.example.path: precision.match_boxes(p.truth, p.predicted, p.example.ignored)
+            for p in predictions
+        }
     tallies, classes = defaultdict(list), len(tester.network.classes)
     for prediction in predictions:
         tally = confusion.sparse_confusion(prediction.truth, prediction.predicted, classes)

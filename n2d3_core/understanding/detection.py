@@ -1,7 +1,8 @@
 """Boxes around faces: what both detectors share.
 
 Boxes are x1, y1, x2, y2 in shares of the picture's width and height. Targets are (B, N, 4), padded
-with boxes of no area. An output has a row for each candidate, which starts with a logit and a box.
+with boxes of no area. A target with its two corners swapped is neither a face nor background.
+An output has a row for each candidate, which starts with a logit and a box.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,7 +10,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from n2d3_core.io.tensors import resize
+from n2d3_core.io.tensors import resize, without_autocast
 from n2d3_core.understanding.head import Head
 
 _CELL = 32
@@ -26,6 +27,7 @@ class Detector(Head):
         mirrored = torch.stack([logit, 1 - right, top, 1 - left, bottom], -1)
         return torch.cat([read(pictures)[..., :5], mirrored, read(half)[..., :5]], 1)
 
+    @without_autocast()
     def answer(self, output: Tensor, size: Sequence[int]) -> Tensor:
         """Faces (N, 5), the surest first: x1, y1, x2, y2 in pixels, and a score."""
         from torchvision.ops import box_iou, nms
@@ -41,7 +43,7 @@ class Detector(Head):
 
     def anchors(self, similarity: Tensor, targets: Tensor, grid: tuple[int, int]) -> Tensor:
         """The token at the centre of the largest face."""
-        areas = (targets[..., 2:] - targets[..., :2]).prod(2)
+        areas = (targets[..., 2:] - targets[..., :2]).clamp(min=0).prod(2)
         x, y = targets[torch.arange(len(targets)), areas.argmax(1)].view(-1, 2, 2).mean(1).T
         row, column = ((at * n).long().clamp(0, n - 1) for at, n in ((y, grid[0]), (x, grid[1])))
         fallback = super().anchors(similarity, targets, grid)
@@ -50,6 +52,21 @@ class Detector(Head):
 
 def has_area(boxes: Tensor) -> Tensor:
     return (boxes[..., 2:] > boxes[..., :2]).all(-1)
+
+
+def ignored_boxes(targets: Tensor) -> Tensor:
+    """The targets with their corners swapped, so that only those to ignore have an area."""
+    return targets.roll(2, -1)
+
+
+def mostly_within(boxes: Tensor, regions: Tensor) -> Tensor:
+    """Whether at least half of each box (N, 4) lies in one of the regions (M, 4)."""
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(1, keepdim=True)
+    within = torch.zeros(len(boxes), dtype=torch.bool, device=boxes.device)
+    for part in regions.split(256):  # Against a whole crowd at once, it would take gigabytes.
+        sides = boxes[:, None, 2:].minimum(part[:, 2:]) - boxes[:, None, :2].maximum(part[:, :2])
+        within |= (sides.clamp(min=0).prod(2) / areas >= 0.5).any(1)
+    return within
 
 
 def shrunk(pictures: Tensor, longest_side: float) -> Tensor:

@@ -11,7 +11,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from n2d3_core.io.tensors import enlarge
-from n2d3_core.understanding.detection import Detector, cell_centres, has_area, one_pixel
+from n2d3_core.understanding.detection import (
+    Detector,
+    cell_centres,
+    has_area,
+    ignored_boxes,
+    mostly_within,
+    one_pixel,
+)
 
 _ANCHOR_WIDTHS = (16, 32, 64, 128, 256, 512)
 _ANCHOR_SHAPE = 1.0, 1.5
@@ -110,6 +117,13 @@ def match(anchors: Tensor, faces: Tensor) -> Tensor:
     return owner
 
 
+def is_ignored(anchors: Tensor, targets: Tensor) -> Tensor:
+    """The anchors that match a box to ignore, or lie in one."""
+    boxes = ignored_boxes(targets)
+    boxes = boxes[has_area(boxes)]
+    return (match(anchors, boxes) >= 0) | mostly_within(anchors, boxes)
+
+
 def shot_loss(outputs: Tensor, targets: Tensor) -> Tensor:
     """Cross-entropy with the hardest negatives, and smooth L1 on the positives' offsets."""
     from torchvision.ops import box_convert
@@ -126,9 +140,10 @@ def shot_loss(outputs: Tensor, targets: Tensor) -> Tensor:
         )
         shift, growth = (face - anchor)[:, :2] / anchor[:, 2:], (face / anchor)[:, 2:].log()
         wanted = torch.cat([shift, growth], 1) / rows.new_tensor(_VARIANCES)
-        negatives = min(_NEGATIVES_FOR_A_POSITIVE * max(count, 1), len(rows) - count)
+        background = logits[~chosen & ~is_ignored(anchors, padded)]
+        negatives = min(_NEGATIVES_FOR_A_POSITIVE * max(count, 1), len(background))
         total = total + F.softplus(-logits[chosen]).sum()
-        total = total + F.softplus(logits[~chosen].topk(negatives).values).sum()
+        total = total + F.softplus(background.topk(negatives).values).sum()
         total = total + F.smooth_l1_loss(offsets[chosen], wanted, reduction="sum")
         positives += count
     return total / max(positives, 1)

@@ -16,6 +16,7 @@ from n2d3_core.understanding.network import TaskNetwork
 from n2d3_core.understanding.teacher import Teacher
 
 _PROJECTED = 128
+_MOMENTUM = 0.9
 
 
 class PriorLearner:
@@ -54,7 +55,7 @@ class PriorLearner:
             teacher = Teacher(recipe.teacher, recipe.height, recipe.width, recipe.teacher_tokens)
             teacher.vit.prepare(device, bfloat16)
             self.teacher = teacher
-        self.optimisers = {"all": self._adam()}
+        self.optimisers = {"all": self._optimiser()}
 
     def step(
         self, batch: tuple[Tensor, ...], index: int, spent: float, rng: torch.Generator
@@ -78,8 +79,11 @@ class PriorLearner:
             terms |= self._semantic_terms(self.teacher, stages[0], views["day"], targets)
 
         torch.stack([self.weights[name] * term for name, term in terms.items()]).sum().backward()
-        self.optimisers["all"].step()
-        self.optimisers["all"].zero_grad()
+        optimiser = self.optimisers["all"]
+        # As the last hook, so that it follows the one that averages the processes' gradients.
+        with optimiser.register_step_pre_hook(self._clip):
+            optimiser.step()
+        optimiser.zero_grad()
         return {name: term.detach() for name, term in terms.items()}
 
     def twins(self, day: Tensor, targets: Tensor, rng: torch.Generator) -> Tensor:
@@ -89,6 +93,10 @@ class PriorLearner:
         if recipe.brightened_share:
             twins = brighten_some(twins, recipe.brightened_share, rng)
         return twins
+
+    def _clip(self, *_: object) -> None:
+        if self.recipe.gradient_clip:
+            nn.utils.clip_grad_norm_(self.networks.parameters(), self.recipe.gradient_clip)
 
     def _signal_terms(
         self, stages: list[Tensor], day_prior: Tensor, twin_prior: Tensor
@@ -122,7 +130,7 @@ class PriorLearner:
             )
         return terms
 
-    def _adam(self) -> torch.optim.Optimizer:
+    def _optimiser(self) -> torch.optim.Optimizer:
         recipe, prior = self.recipe, self.network.prior
         slow = list(prior.parameters()) if prior else []
         head = list(self.network.head.parameters())
@@ -134,4 +142,6 @@ class PriorLearner:
             {"params": head, "weight_decay": recipe.weight_decay, "lr": recipe.head_rate * rate},
             {"params": slow, "weight_decay": 0.0, "lr": recipe.prior_rate * rate},
         ]
+        if recipe.optimiser == "sgd":
+            return torch.optim.SGD(groups, rate, momentum=_MOMENTUM)
         return torch.optim.AdamW(groups, rate, fused=True)

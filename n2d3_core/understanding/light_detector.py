@@ -10,7 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from n2d3_core.understanding.detection import Detector, cell_centres, has_area, one_pixel
+from n2d3_core.understanding.detection import (
+    Detector,
+    cell_centres,
+    has_area,
+    ignored_boxes,
+    one_pixel,
+)
 from n2d3_core.understanding.pyramid import Pyramid
 
 _STRIDES = (8, 16, 32)
@@ -43,14 +49,23 @@ class LightDetector(Detector):
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         from torchvision.ops import generalized_box_iou_loss
 
-        owner, shares = _assign(outputs[0, :, 5:].detach(), targets)
+        cells = outputs[0, :, 5:].detach()
+        owner, shares = _assign(cells, targets)
         wanted = targets.gather(1, owner[..., None].expand(-1, -1, 4))
         misfit = generalized_box_iou_loss(outputs[..., 1:5], wanted)
         quality = (1 - misfit.detach()).clamp(min=0.1) * (shares > 0)
         logits = outputs[..., 0]
         errors = F.binary_cross_entropy_with_logits(logits, quality, reduction="none")
+        errors = errors.masked_fill(_is_ignored(cells, targets) & (shares == 0), 0)
         focal = (errors * (logits.sigmoid() - quality) ** 2).sum() / (shares > 0).sum().clamp(min=8)
         return 2 * focal + 2 * (shares * misfit).sum() / shares.sum().clamp(min=1)
+
+
+def _is_ignored(cells: Tensor, targets: Tensor) -> Tensor:
+    """The cells (B, A) that lie in a box to ignore, or are the nearest to a smaller one."""
+    centres, cell, boxes = cells[:, None, :2], cells[:, None, 2:4], ignored_boxes(targets)[:, None]
+    middles, sides = (boxes[..., :2] + boxes[..., 2:]) / 2, boxes[..., 2:] - boxes[..., :2]
+    return (((centres - middles).abs() <= sides.maximum(cell) / 2).all(3) & has_area(boxes)).any(2)
 
 
 def _assign(cells: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:

@@ -68,8 +68,12 @@ class PriorRecipe:
     """The teacher sees a picture as about this many patches."""
     taught_pictures: Count = 4096
     """The teacher sees at most this many pictures of each batch."""
+    optimiser: Literal["adamw", "sgd"] = "adamw"
+    """AdamW, or SGD with a momentum of 0.9, as DSFD is trained."""
+    gradient_clip: Weight = 0.0
+    """A step's gradient is scaled down to at most this norm. 0 leaves it as it is."""
     learning_rate: Positive = 1e-4
-    """Adam's step."""
+    """The optimiser's step."""
     frozen_statistics: bool = False
     """Keep batch norm's pretrained statistics. Those of twins do not fit real nights."""
     head_rate: Positive = 1.0
@@ -79,7 +83,7 @@ class PriorRecipe:
     schedule: Literal["cosine", "constant"] = "cosine"
     """Of the learning rate, over the budget."""
     weight_decay: Weight = 0.0
-    """Decoupled, as in AdamW."""
+    """Decoupled in AdamW, and added to the gradient in SGD."""
 
     @property
     def has_prior(self) -> bool:
@@ -152,7 +156,9 @@ PRESETS: dict[Task, dict[str, dict[str, Any]]] = {
     },
     "detect_faces": {
         "paper": _FACES
-        | {"backbone": "resnet50.tv_in1k", "height": 640, "width": 640, "teacher_tokens": 1024},
+        | {"backbone": "resnet50.tv_in1k", "height": 640, "width": 640, "teacher_tokens": 1024}
+        # As DAI-Net (Du et al., 2024) trains its DSFD.
+        | {"optimiser": "sgd", "weight_decay": 5e-4, "gradient_clip": 35.0},
         "fast": _FACES
         | _FAST
         | {

@@ -103,8 +103,11 @@ def _tested_on(data: LabelledSet, test: LabelledSet) -> LabelledSet:
 
 
 def digest(examples: Sequence[Example]) -> str:
-    """Changes with the pictures, their labels and their masks, and not with where they are kept."""
-    masks = [label for _, label, _ in examples if isinstance(label, Path)]
-    labels = [(label, corners) for _, label, corners in examples if not isinstance(label, Path)]
+    """Changes with the pictures, their labels and their masks, and not with where they are kept.
+
+    Nor with the boxes to ignore, which the digests of stored runs do not hold.
+    """
+    masks = [e.label for e in examples if isinstance(e.label, Path)]
+    labels = [(e.label, e.corners) for e in examples if not isinstance(e.label, Path)]
     files = [*dict.fromkeys(example.path for example in examples), *masks]
     return f"{fingerprint(files)}, labels {hashlib.sha256(repr(labels).encode()).hexdigest()[:12]}"

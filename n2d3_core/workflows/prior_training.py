@@ -38,7 +38,10 @@ def train_with_prior(plan: PriorPlan, observer: Observer | None = None) -> dict[
         )
         return score_task(Tester(network, watcher.track, plan.bfloat16), plan.data, enhancer)
 
-    held_out = f"{digest([*plan.data.day, *plan.data.night])}, enhancer {plan.enhancer}"
+    examples = [*plan.data.day, *plan.data.night]
+    held_out = f"{digest(examples)}, enhancer {plan.enhancer}"
+    if ignored := sum(len(example.ignored) for example in examples):
+        held_out += f", {ignored} boxes ignored"
     return carry_out(plan, lambda: _prepare(plan), score, held_out, watcher)
 
 
