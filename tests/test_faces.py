@@ -23,6 +23,7 @@ from n2d3_core.io.cores import Cores
 from n2d3_core.understanding import dsfd
 from n2d3_core.understanding.detection import has_area, ignored_boxes
 from n2d3_core.understanding.light_detector import LightDetector
+from n2d3_core.understanding.recipe import PRESETS, PriorRecipe
 from n2d3_core.workflows.prior_plan import plan_prior_training
 from n2d3_core.workflows.prior_training import train_with_prior
 
@@ -265,11 +266,19 @@ def test_a_detection_in_a_box_to_ignore_costs_no_precision():
     assert [score(()), score((invalid,))] == [50, 100]
 
 
+def test_the_demonstrations_settings_stay_with_the_samples(sets):
+    real = plan_prior_training("detect_faces", dataset="fddb", data_root=sets, preset="fast")
+    assert (real.recipe, real.data.light) == (PriorRecipe(**PRESETS["detect_faces"]["fast"]), 0.01)
+    shown = plan_prior_training("detect_faces")
+    assert shown.recipe.least_light <= shown.data.light == 0.001
+
+
 def test_a_trained_detector_finds_faces_by_command_and_in_python(tmp_path):
-    plan = plan_prior_training("detect_faces", method="twins", steps=90, device="cpu")
+    plan = plan_prior_training("detect_faces", method="twins", device="cpu")
     metrics = train_with_prior(plan)
     assert min(metrics["day_ap50"], metrics["night_ap50"]) > 60
-    assert metrics["ap50_by_light"]["0.01"] == pytest.approx(metrics["night_ap50"])
+    assert metrics["ap50_by_light"]["0.001"] == pytest.approx(metrics["night_ap50"])
+    assert list(metrics["ap50_by_light"]) == ["0.001", "0.003", "0.01", "0.03", "0.1"]
     assert "synthetic" in metrics["protocol"]["night"]
 
     example = next(example for example in plan.data.day if len(example.label) == 1)

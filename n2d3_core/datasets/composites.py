@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -30,6 +31,8 @@ _PIECES: dict[str, dict[str, Corners]] = {
 _BACKGROUNDS = ("street_b1.jpg", "gc_colosseum.jpg", "es_mfield4.jpg", "gc_mysorePalace.jpg")
 _PORTRAITS = ("collins.jpg", "hopper.jpg")
 _FACE_SHARE = 0.75  # Of each side of a portrait, around its centre.
+# At a hundredth, two such large faces stay so plain that a day detector often finds them all.
+_LIGHT_ON_FACES = 0.001
 STREET_PHOTOS = [f"day/{name}" for pieces in _PIECES.values() for name in pieces]
 FACE_PHOTOS = [f"day/{name}" for name in _BACKGROUNDS]
 
@@ -44,7 +47,8 @@ def read_faces(root: Path) -> LabelledSet:
     """Two portraits, at random sizes and places on parts of four photos."""
     portraits = [project_folder() / "data" / "portraits" / name for name in _PORTRAITS]
     sources = [*(root / name for name in FACE_PHOTOS), *portraits]
-    return faces.read_fddb(_made_once("faces", sources, _write_faces))
+    data = faces.read_fddb(_made_once("faces", sources, _write_faces))
+    return replace(data, light=_LIGHT_ON_FACES)
 
 
 def _made_once(

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from n2d3_core.datasets.layout import Example
+from n2d3_core.datasets.layout import NIGHT_LIGHT, Example
 from n2d3_core.datasets.stream import Loaded, Stream
 from n2d3_core.errors import PictureError
 from n2d3_core.io.masks import read_mask
@@ -19,7 +19,6 @@ from n2d3_core.io.pictures import cut_box, read_picture, resize_picture, to_eigh
 from n2d3_core.io.tensors import to_tensor
 
 Change = Callable[[np.ndarray], np.ndarray]
-NIGHT_LIGHT = 0.01
 _HEADROOM = 1.25  # Kept this much larger than the network's input, to cut windows from.
 
 

@@ -11,6 +11,7 @@ from n2d3_core.io.pictures import list_pictures
 
 Corners = tuple[float, float, float, float]
 MAX_LABEL_BYTES = 2**28
+NIGHT_LIGHT = 0.01
 
 
 class Box(NamedTuple):
@@ -59,8 +60,8 @@ class Example(NamedTuple):
 class LabelledSet:
     """Day examples to train on, and held-out day and night ones.
 
-    With `synthetic_night`, `night` holds day pictures that are darkened when they are read.
-    Settings may be chosen on the night pictures in `tuning`.
+    With `synthetic_night`, `night` holds day pictures that are darkened when they are read, to
+    the share `light` of their light. Settings may be chosen on the night pictures in `tuning`.
     """
 
     classes: Sequence[str]
@@ -69,6 +70,7 @@ class LabelledSet:
     night: Sequence[Example]
     synthetic_night: bool = False
     tuning: Collection[Path] = ()
+    light: float = NIGHT_LIGHT
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from n2d3_core.datasets.examples import NIGHT_LIGHT, Change, ExampleReader, synthetic_night
+from n2d3_core.datasets.examples import Change, ExampleReader, synthetic_night
 from n2d3_core.datasets.layout import Example, LabelledSet
 from n2d3_core.errors import PictureError
 from n2d3_core.io.left_out import LeftOut
@@ -56,14 +56,13 @@ class Tester:
                     yield Prediction(example, seen.cpu(), size, truth, answer)
 
     def predict_night(
-        self, data: LabelledSet, enhancer: Enhancer | None = None, light: float = NIGHT_LIGHT
+        self, data: LabelledSet, enhancer: Enhancer | None = None
     ) -> Iterator[Prediction]:
-        """`light` is the share of the day's light in a synthetic night."""
         changes: list[Change] = []
         if data.synthetic_night:
             if self.network.task == "classify" and not any(e.corners for e in data.night):
                 changes.append(self._shrink)
-            changes.append(partial(synthetic_night, light=light))
+            changes.append(partial(synthetic_night, light=data.light))
         if enhancer:
             device = self.network.statistics.device
             changes.append(lambda night: to_array(enhancer(to_tensor(night).to(device)))[0])

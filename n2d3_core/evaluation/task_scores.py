@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from n2d3_core.datasets.examples import NIGHT_LIGHT
 from n2d3_core.datasets.layout import LabelledSet
 from n2d3_core.evaluation import confusion, precision
 from n2d3_core.evaluation.estimates import bootstrap, bootstrap_gain, score_of_draws
@@ -24,7 +24,7 @@ _SCORES: dict[str, dict[str, Callable[[Sequence[Any]], Callable[[Tensor], float]
     "segment": {"miou": partial(score_of_draws, confusion.mean_iou)},
     "detect_faces": {"ap50": precision.average_precision_of_draws},
 }
-_OTHER_LIGHTS = (0.1, 0.03, 0.003, 0.001)
+_OTHER_LIGHTS = (0.1, 0.03, 0.01, 0.003, 0.001)
 _MOST_PICTURES_FOR_OTHER_LIGHTS = 500
 
 
@@ -63,10 +63,11 @@ def score_task(
         details = {"precision": {part: _precisions(found) for part, found in sides.items()}}
         few = len(night) <= _MOST_PICTURES_FOR_OTHER_LIGHTS
         if data.synthetic_night and "night" in sides and few:
-            darker = {x: tally(tester.predict_night(data, light=x)) for x in lights}
+            others = (replace(data, light=light) for light in lights if light != data.light)
+            darker = {other.light: tally(tester.predict_night(other)) for other in others}
             details["ap50_by_light"] = {
                 str(light): sum(_precisions(list(found.values()))) / len(precision.RECALLS)
-                for light, found in sorted((darker | {NIGHT_LIGHT: night}).items())
+                for light, found in sorted((darker | {data.light: night}).items())
             }
     else:
         matrices = {part: torch.stack(found).sum(0).to_dense() for part, found in sides.items()}

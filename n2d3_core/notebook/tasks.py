@@ -17,6 +17,7 @@ from n2d3_core.evaluation.predictions import Prediction, Tester
 from n2d3_core.io import overlays
 from n2d3_core.io.tensors import resize, to_array
 from n2d3_core.notebook.displays import Photos, show, show_table
+from n2d3_core.physics.exposure import brighten, gain_for_mean
 from n2d3_core.workflows.models import open_network
 from n2d3_core.workflows.prior_plan import PriorPlan
 
@@ -74,7 +75,8 @@ def show_faces(plan: PriorPlan, photos: Photos = (), least_score: float = 0.3) -
     """Display a finished detector's boxes on a few held-out nights."""
 
     def boxed(found: Prediction) -> np.ndarray:
-        bright = to_array(resize(found.seen[None], found.size) ** _GAMMA)[0]
+        seen = resize(found.seen[None], found.size)
+        bright = to_array(brighten(seen, gain_for_mean(seen, 0.4, most=100)))[0]
         truth = overlays.draw_boxes(bright, found.truth.tolist(), overlays.TRUE)
         return overlays.draw_boxes(
             truth, [b for b in found.predicted.tolist() if b[4] >= least_score]

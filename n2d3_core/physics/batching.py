@@ -41,7 +41,7 @@ def one_or_many[**Arguments, Result](
         def like_first(result: Tensor) -> Tensor:
             return from_unit_range(result[0] if first.ndim == 3 else result, first.dtype)
 
-        results = function(*bound.args, **bound.kwargs)
+        results: Any = function(*bound.args, **bound.kwargs)
         return like_first(results) if isinstance(results, Tensor) else (*map(like_first, results),)
 
     return on_a_batch

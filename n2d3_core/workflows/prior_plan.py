@@ -26,7 +26,16 @@ _COMMANDS = {
     "segment": "train-segmenter",
     "detect_faces": "train-detector",
 }
-_STEPS_ON_SAMPLES = {"classify": 50, "segment": 60, "detect_faces": 80}
+_STEPS_ON_SAMPLES = {"classify": 50, "segment": 60, "detect_faces": 150}
+# A detector needs about a hundred steps to get going, and on small windows they are quick.
+_FAST_ON_SAMPLE_FACES = {
+    "height": 96,
+    "width": 96,
+    "longest_side": 160,
+    "zoom": 1.2,
+    "teacher_tokens": 9,
+    "least_light": 0.001,
+}
 _ONLY_FOR = {
     "balanced": ["classify"],
     "keep_shape": ["classify"],
@@ -61,7 +70,10 @@ class PriorPlan(Plan):
 def plan_prior_training(task: Task, **given: object) -> PriorPlan:
     """Takes the fields of `PriorSettings` and `PriorRecipe`. Any left out follows the preset."""
     settings, preset, overrides = read_settings(given, PriorSettings, PriorRecipe, _PAPER_SETS)
-    values = preset_values(PRESETS[task], preset, PriorRecipe, settings.run_dir)
+    presets = PRESETS[task]
+    if (task, settings.dataset) == ("detect_faces", "samples"):
+        presets = presets | {"fast": presets["fast"] | _FAST_ON_SAMPLE_FACES}
+    values = preset_values(presets, preset, PriorRecipe, settings.run_dir)
     recipe = PriorRecipe(**values | overrides)
     for name, tasks in _ONLY_FOR.items():
         if task not in tasks and getattr(recipe, name) != getattr(PriorRecipe, name):

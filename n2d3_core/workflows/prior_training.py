@@ -8,6 +8,7 @@ from torch import Tensor
 
 from n2d3_core.datasets.examples import ExampleStream, balanced
 from n2d3_core.datasets.face_windows import FaceStream
+from n2d3_core.datasets.layout import NIGHT_LIGHT
 from n2d3_core.enhancement.enhancer import enhance_pictures
 from n2d3_core.enhancement.recipe import choose_recipe
 from n2d3_core.evaluation.predictions import Tester
@@ -40,6 +41,8 @@ def train_with_prior(plan: PriorPlan, observer: Observer | None = None) -> dict[
 
     examples = [*plan.data.day, *plan.data.night]
     held_out = f"{digest(examples)}, enhancer {plan.enhancer}"
+    if plan.data.light != NIGHT_LIGHT:
+        held_out += f", light {plan.data.light}"
     if ignored := sum(len(example.ignored) for example in examples):
         held_out += f", {ignored} boxes ignored"
     return carry_out(plan, lambda: _prepare(plan), score, held_out, watcher)
