@@ -35,6 +35,7 @@ app = App(
 )
 
 Output = Annotated[Path, Parameter(name=["--output", "-o"])]
+Overwrite = Annotated[bool, Parameter(help="Also replace files that N2D3 did not write.")]
 
 
 @app.command
@@ -46,6 +47,7 @@ def translate(
     model: Path | None = None,
     device: str = "auto",
     shard: str | None = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Turn night pictures into day pictures of the same size, and videos likewise.
 
@@ -59,12 +61,21 @@ def translate(
     from n2d3_core.progress import ProgressBars
     from n2d3_core.workflows.files import translate_files
 
-    _finish(translate_files(inputs, output, model, device, ProgressBars(), _shard(shard)), output)
+    _finish(
+        translate_files(inputs, output, model, device, ProgressBars(), _shard(shard), overwrite),
+        output,
+    )
 
 
 @app.command
 def disentangle(
-    inputs: list[Path], /, *, output: Output, device: str = "auto", shard: str | None = None
+    inputs: list[Path],
+    /,
+    *,
+    output: Output,
+    device: str = "auto",
+    shard: str | None = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Map darkness (blue), well-lit (light blue), light effects (green) and high-light (yellow).
 
@@ -77,7 +88,9 @@ def disentangle(
     from n2d3_core.progress import ProgressBars
     from n2d3_core.workflows.files import disentangle_files
 
-    _finish(disentangle_files(inputs, output, device, ProgressBars(), _shard(shard)), output)
+    _finish(
+        disentangle_files(inputs, output, device, ProgressBars(), _shard(shard), overwrite), output
+    )
 
 
 @app.command
@@ -112,6 +125,7 @@ def segment(
     model: Path,
     device: str = "auto",
     shard: str | None = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Colour street scenes by class, and write the Cityscapes train ids as NAME.mask.png.
 
@@ -125,7 +139,10 @@ def segment(
     from n2d3_core.progress import ProgressBars
     from n2d3_core.workflows.finding import segment_files
 
-    _finish(segment_files(inputs, output, model, device, ProgressBars(), _shard(shard)), output)
+    _finish(
+        segment_files(inputs, output, model, device, ProgressBars(), _shard(shard), overwrite),
+        output,
+    )
 
 
 @app.command
@@ -139,6 +156,7 @@ def detect_faces(
     least_score: float = LEAST_SCORE,
     longest_side: int | None = None,
     shard: str | None = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Draw a box around each face, and write the boxes as NAME.json.
 
@@ -154,7 +172,7 @@ def detect_faces(
     from n2d3_core.progress import ProgressBars
     from n2d3_core.workflows.finding import detect_faces_files
 
-    options = device, least_score, longest_side, ProgressBars(), _shard(shard)
+    options = device, least_score, longest_side, ProgressBars(), _shard(shard), overwrite
     _finish(detect_faces_files(inputs, output, model, *options), output)
 
 
@@ -246,6 +264,7 @@ def enhance(
     preset: Preset = "fast",
     device: str = "auto",
     shard: str | None = None,
+    overwrite: Overwrite = False,
     recipe: Annotated[EnhancerOverrides | None, _RECIPE] = None,
 ) -> None:
     """Brighten dark pictures, and remove their noise. Nothing is painted in.
@@ -260,7 +279,7 @@ def enhance(
     from n2d3_core.progress import ProgressBars
     from n2d3_core.workflows.files import enhance_files
 
-    options = preset, device, ProgressBars(), _shard(shard)
+    options = preset, device, ProgressBars(), _shard(shard), overwrite
     _finish(enhance_files(inputs, output, *options, **_given(recipe)), output)
 
 
@@ -353,10 +372,13 @@ def _name_left_out(messages: Sequence[str]) -> None:
 
 
 def _finish(report: "Report", output: Path) -> None:
+    from n2d3_core.io.jobs import describe_passed_over
     from n2d3_core.training.world import World
 
     kept = f", {len(report.resumed)} of them before a stop" if report.resumed else ""
     print(f"{len(report.done)} written to {output}{kept}")
+    if report.passed_over:
+        print(describe_passed_over(report.passed_over))
     World.current().wait_for_all()
     report.raise_failures()
 

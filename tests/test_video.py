@@ -10,7 +10,7 @@ from n2d3_core import enhance, translate
 from n2d3_core.errors import PictureError, SettingsError
 from n2d3_core.io.high_range import HLG, PQ, tone_mapped
 from n2d3_core.io.pictures import read_picture, resize_picture
-from n2d3_core.io.video import convert_video
+from n2d3_core.io.video.conversion import convert_video
 from n2d3_core.physics.steadying import Steadier
 from n2d3_core.workflows.files import disentangle_files, enhance_files, translate_files
 

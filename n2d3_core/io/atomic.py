@@ -4,24 +4,40 @@ import contextlib
 import json
 import os
 import uuid
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 
 @contextlib.contextmanager
-def replacing(path: Path, only_writer: bool = False) -> Iterator[Path]:
-    """A hidden file to write, which takes the place of `path` if nothing goes wrong.
-
-    The `only_writer` of a path always gets the same one, and so replaces what a killed run left.
-    """
+def replacing(path: Path) -> Iterator[Path]:
+    """A hidden file of this writer's own, which takes the place of `path` if nothing goes wrong."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    name = uuid.uuid5(uuid.NAMESPACE_URL, ascii(path.name)) if only_writer else uuid.uuid4()
-    partial = path.with_name(f".{name.hex}.partial")
+    partial = path.with_name(f"{_prefix(path)}{uuid.uuid4().hex}.partial")
     try:
         yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def replacing_slowly(path: Path) -> Iterator[Path]:
+    """`replacing`, for a file so large that what killed writers left of it must go.
+
+    A writer holds a lock for as long as it lives, so that no other takes its file for a leftover.
+    """
+    from filelock import FileLock, Timeout
+
+    for lock in path.parent.glob(f"{_prefix(path)}*.lock"):
+        with contextlib.suppress(Timeout, PermissionError):
+            FileLock(lock).acquire(blocking=False).lock.release()
+            lock.with_suffix(".partial").unlink(missing_ok=True)
+            lock.unlink(missing_ok=True)
+    with contextlib.ExitStack() as last, replacing(path) as partial:
+        last.callback(partial.with_suffix(".lock").unlink, missing_ok=True)
+        last.enter_context(FileLock(partial.with_suffix(".lock")))
+        yield partial
 
 
 def write_bytes(path: Path, content: bytes, *, durable: bool = True) -> None:
@@ -33,12 +49,20 @@ def write_bytes(path: Path, content: bytes, *, durable: bool = True) -> None:
             os.fsync(file.fileno())
 
 
-def write_json(path: Path, content: object, *, durable: bool = True) -> None:
-    text = json.dumps(content, indent=2, allow_nan=False) + "\n"
-    write_bytes(path, text.encode(), durable=durable)
+def write_json(path: Path, content: object) -> None:
+    write_bytes(path, encode_json(content))
 
 
-def remove_partial_files(folder: Path) -> None:
-    """Delete what killed writers left behind. The caller must be the folder's only writer."""
-    for partial in folder.rglob(".*.partial"):
-        partial.unlink()
+def encode_json(content: object) -> bytes:
+    return (json.dumps(content, indent=2, allow_nan=False) + "\n").encode()
+
+
+def remove_leftovers(*paths: Path) -> None:
+    """Delete what killed writers left of these files. The caller must be their only writer."""
+    for path in paths:
+        for partial in path.parent.glob(f"{_prefix(path)}*.partial"):
+            partial.unlink()
+
+
+def _prefix(path: Path) -> str:
+    return f".n2d3-{zlib.crc32(os.fsencode(path.name)):08x}-"

@@ -53,8 +53,12 @@ def read_mask(path: Path, shape: tuple[int, ...], classes: int) -> np.ndarray:
 
 
 def write_mask(path: Path, mask: np.ndarray) -> None:
+    atomic.write_bytes(path, encode_mask(mask), durable=False)
+
+
+def encode_mask(mask: np.ndarray) -> bytes:
     """A palette PNG: a viewer shows Cityscapes' colours, and Pillow reads the ids."""
     image, content = Image.fromarray(mask), io.BytesIO()
     image.putpalette(PALETTE.tobytes())
     image.save(content, "PNG", compress_level=1)
-    atomic.write_bytes(path, content.getvalue(), durable=False)
+    return content.getvalue()

@@ -17,6 +17,7 @@ from n2d3_core.io.paths import runs_folder
 
 # A killed papermill leaves its kernel alive for a moment, and the lock with it.
 _LOCK_PATIENCE_SECONDS = 3
+_UNREADABLE = "unreadable.json"
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class RunFolder:
 
     def note_unreadable(self, messages: Iterable[str] = ()) -> list[str]:
         """Add to the list of pictures that training left out, which outlasts a restart."""
-        file = self.path / "unreadable.json"
+        file = self.path / _UNREADABLE
         known: list[str] = json.loads(file.read_bytes()) if file.exists() else []
         if new := sorted(set(messages) - set(known)):
             atomic.write_json(file, known + new)
@@ -84,7 +85,8 @@ class RunFolder:
         try:
             stored = self.stored_settings()
             trained = any(file.exists() for file in (self.model, self.checkpoint, self.metrics))
-            if stored is None and (trained or self.log.exists()):
+            others = self.log, self.loss_curves, self.path / _UNREADABLE, self.newest_sheet()
+            if stored is None and (trained or any(file and file.exists() for file in others)):
                 raise TrainingError(
                     f"{self.path} holds results but no config.json. Choose another run_dir."
                 )
@@ -92,7 +94,7 @@ class RunFolder:
                 self._refuse_other_settings(migrated(stored), settings)
             else:  # The settings of a start that failed bind nobody.
                 atomic.write_json(self.config, {"format_version": FORMAT_VERSION, **settings})
-            atomic.remove_partial_files(self.path)
+            atomic.remove_leftovers(self.config, self.model, self.checkpoint, self.metrics)
             yield
         finally:
             lock.release()

@@ -27,6 +27,7 @@ def translate_files(
     device: str = "auto",
     observer: Observer | None = None,
     shard: tuple[int, int] = (0, 1),
+    overwrite: bool = False,
 ) -> Report:
     """Write a day picture for each night picture, and a day video for each night video."""
     target = pick_device(device)
@@ -37,7 +38,7 @@ def translate_files(
         takes_video=True,
         light=target.type == "cpu" and isinstance(generator, RelightingGenerator),
     )
-    return process_files(method, inputs, output, observer, shard)
+    return process_files(method, inputs, output, observer, shard, overwrite)
 
 
 def enhance_files(
@@ -47,6 +48,7 @@ def enhance_files(
     device: str = "auto",
     observer: Observer | None = None,
     shard: tuple[int, int] = (0, 1),
+    overwrite: bool = False,
     **settings: object,
 ) -> Report:
     """Write each picture and video brightened."""
@@ -54,7 +56,7 @@ def enhance_files(
     apply = partial(_on_array, partial(enhance_pictures, recipe=recipe), target)
     light = target.type == "cpu" and recipe.is_light
     method = Method(repr(recipe), apply, takes_video=True, light=light)
-    return process_files(method, inputs, output, observer, shard)
+    return process_files(method, inputs, output, observer, shard, overwrite)
 
 
 def disentangle_files(
@@ -63,6 +65,7 @@ def disentangle_files(
     device: str = "auto",
     observer: Observer | None = None,
     shard: tuple[int, int] = (0, 1),
+    overwrite: bool = False,
 ) -> Report:
     """Write each picture's regions, in `REGION_COLOURS`."""
     target, colours = pick_device(device), np.array(REGION_COLOURS, np.uint8)
@@ -72,7 +75,7 @@ def disentangle_files(
         return [colours.take(regions[0].cpu().numpy(), axis=0)]
 
     method = Method("disentangle", paint, light=target.type == "cpu")
-    return process_files(method, inputs, output, observer, shard)
+    return process_files(method, inputs, output, observer, shard, overwrite)
 
 
 def _on_array(

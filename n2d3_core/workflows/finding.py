@@ -69,6 +69,7 @@ def segment_files(
     device: str = "auto",
     observer: Observer | None = None,
     shard: tuple[int, int] = (0, 1),
+    overwrite: bool = False,
 ) -> Report:
     """Write each picture under its classes' colours, and beside it the ids, as NAME.mask.png."""
     network = open_network("segment", model, pick_device(device))
@@ -78,7 +79,7 @@ def segment_files(
         return draw_mask(picture, mask), mask
 
     method = Method(f"segment by {model_digest(model)}", apply, [MASK], light=_is_light(network))
-    return process_files(method, inputs, output, observer, shard)
+    return process_files(method, inputs, output, observer, shard, overwrite)
 
 
 def detect_faces_files(
@@ -90,6 +91,7 @@ def detect_faces_files(
     longest_side: int | None = None,
     observer: Observer | None = None,
     shard: tuple[int, int] = (0, 1),
+    overwrite: bool = False,
 ) -> Report:
     """Write each picture with its faces boxed, and beside it the boxes, as NAME.json."""
     limits = _checked(least_score, longest_side)
@@ -102,7 +104,7 @@ def detect_faces_files(
 
     identity = f"detect faces by {model_digest(model)}, {limits}"
     method = Method(identity, apply, [RECORD], light=_is_light(network, limits[1]))
-    return process_files(method, inputs, output, observer, shard)
+    return process_files(method, inputs, output, observer, shard, overwrite)
 
 
 def _is_light(network: TaskNetwork, longest_side: int | None = None) -> bool:

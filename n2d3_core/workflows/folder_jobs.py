@@ -18,20 +18,18 @@ from n2d3_core.io import atomic
 from n2d3_core.io.cores import Cores
 from n2d3_core.io.jobs import Job, in_shard, plan_jobs
 from n2d3_core.io.journal import open_journal
-from n2d3_core.io.masks import write_mask
+from n2d3_core.io.ledger import Ledger
+from n2d3_core.io.masks import encode_mask
 from n2d3_core.io.paths import AnyPath
-from n2d3_core.io.pictures import read_picture, write_picture
+from n2d3_core.io.pictures import encode_picture, read_photo
 from n2d3_core.io.threads import map_ahead
-from n2d3_core.io.video import convert_video, is_video
+from n2d3_core.io.video.conversion import convert_video
 from n2d3_core.physics.steadying import Steadier
 from n2d3_core.workflows.observer import Observer
 
 Inputs = AnyPath | Sequence[AnyPath]
 MASK, RECORD = ".mask.png", ".json"
-_WRITERS: Mapping[str, Callable[[Path, Any], None]] = {
-    MASK: write_mask,
-    RECORD: lambda path, record: atomic.write_json(path, record, durable=False),
-}
+_ENCODERS: Mapping[str, Callable[[Any], bytes]] = {MASK: encode_mask, RECORD: atomic.encode_json}
 _NO_FILE_WOULD_FARE_BETTER = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
@@ -54,12 +52,14 @@ class Method:
 class Report:
     """The files that were done, and a message for each that was not.
 
-    `resumed` are those among the done that a stopped run had finished.
+    `resumed` are those among the done that a stopped run had finished. `passed_over` are a
+    folder's hidden files, and those that are neither pictures nor videos that the method takes.
     """
 
     done: list[Job] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     resumed: list[Job] = field(default_factory=list)
+    passed_over: list[Path] = field(default_factory=list)
 
     def raise_failures(self) -> None:
         if self.failures:
@@ -74,23 +74,28 @@ def process_files(
     output: AnyPath,
     observer: Observer | None = None,
     shard: tuple[int, int] = (0, 1),
+    overwrite: bool = False,
 ) -> Report:
-    """With `shard` (i, n), only every n-th file from the i-th on, for one of n processes."""
+    """With `shard` (i, n), only every n-th file from the i-th on, for one of n processes.
+
+    Only with `overwrite` may a result replace a file that we did not write.
+    """
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     sources, folder = [Path(path).expanduser() for path in paths], Path(output).expanduser()
-    jobs = plan_jobs(sources, folder, method.beside, method.takes_video)
+    jobs, passed_over = plan_jobs(sources, folder, method.beside, method.takes_video)
     if jobs[0].target == folder:
         folder = folder.parent
     jobs = in_shard(jobs, shard)
     identity = f"{method.identity}, shard {shard}, N2D3 {importlib.metadata.version('n2d3')}"
-    report = Report()
+    report, ledger = Report(passed_over=passed_over), Ledger(folder, overwrite)
     try:
         with open_journal(folder, identity, method.beside) as journal, Cores() as cores:
             pending: list[Job] = []
             for job in jobs:
                 (report.resumed if journal.has(job) else pending).append(job)
             report.done.extend(report.resumed)
-            worker = _Worker(method, observer or Observer(), cores)
+            ledger.refuse_foreign(path for job in pending for path in job.results(method.beside))
+            worker = _Worker(method, observer or Observer(), cores, ledger)
             for job, failure in worker.work_through(pending):
                 if failure:
                     report.failures.append(failure)
@@ -98,19 +103,21 @@ def process_files(
                     journal.add(job)
                     report.done.append(job)
             # Mending one video must not cost the hours that the others took.
-            journal.keep = bool(report.failures) and any(is_video(j.source) for j in report.done)
+            journal.keep = bool(report.failures) and any(job.is_video for job in report.done)
+    except OutputError:
+        raise
     except OSError as error:
         raise OutputError(f"Cannot write to {folder}: {error.strerror}") from error
     return report
 
 
 class _Worker:
-    def __init__(self, method: Method, observer: Observer, cores: Cores) -> None:
-        self._method, self._observer, self._cores = method, observer, cores
+    def __init__(self, method: Method, observer: Observer, cores: Cores, ledger: Ledger) -> None:
+        self._method, self._observer, self._cores, self._ledger = method, observer, cores, ledger
 
     def work_through(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, str | None]]:
         """Each job, with the reason if it failed."""
-        videos, pictures = ([j for j in jobs if is_video(j.source) == v] for v in (True, False))
+        videos, pictures = ([j for j in jobs if j.is_video == v] for v in (True, False))
         if pictures:
             failures = map_ahead(self._attempt, pictures, self._cores.workers)
             yield from zip(self._observer.track(pictures, "pictures"), failures, strict=True)
@@ -119,17 +126,13 @@ class _Worker:
 
     def _attempt(self, job: Job) -> str | None:
         try:
-            if is_video(job.source):
+            if job.is_video:
                 if not self._method.takes_video:
                     return f"{job.source}: only translate and enhance take a video"
-                convert_video(job.source, job.target, self._steadied)
+                convert_video(job.source, job.target, self._steadied, self._ledger.approve)
             else:
-                picture, *others = self._apply(read_picture(job.source))
-                _, *paths = job.results(self._method.beside)
-                for ending, path, content in zip(self._method.beside, paths, others, strict=True):
-                    _WRITERS[ending](path, content)
-                write_picture(job.target, picture)
-        except PictureError as error:
+                self._convert_picture(job)
+        except (PictureError, OutputError) as error:
             return str(error)
         except (RuntimeError, MemoryError, cv2.error) as error:
             if "memory" not in repr(error).lower():  # Only CUDA has a class for it.
@@ -140,6 +143,18 @@ class _Worker:
                 raise
             return f"{job.target}: cannot be written: {error.strerror}"
         return None
+
+    def _convert_picture(self, job: Job) -> None:
+        photo, beside = read_photo(job.source), self._method.beside
+        picture, *others = self._apply(photo.pixels)
+        for ending, path, content in zip(beside, job.results(beside)[1:], others, strict=True):
+            self._ledger.write(path, _ENCODERS[ending](content))
+        self._ledger.write(job.target, encode_picture(job.target, picture, photo.tags))
+        if photo.pages > 1:
+            raise PictureError(
+                f"{job.source}: only the first of its {photo.pages} pages or frames is in "
+                f"{job.target}. Save the others as files of their own"
+            )
 
     def _apply(self, picture: np.ndarray) -> Sequence[Any]:
         pixels = picture[..., 0].size if self._method.light else math.inf

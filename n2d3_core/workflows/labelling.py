@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,12 +10,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from n2d3_core.errors import PictureError, SettingsError
+from n2d3_core.errors import PictureError
 from n2d3_core.io.cores import Cores
 from n2d3_core.io.devices import pick_device
-from n2d3_core.io.jobs import in_shard
+from n2d3_core.io.jobs import describe_passed_over, find_sources, in_shard, no_pictures
 from n2d3_core.io.paths import AnyPath
-from n2d3_core.io.pictures import list_pictures, read_picture
+from n2d3_core.io.pictures import read_photo
 from n2d3_core.io.tensors import Picture, is_batch, to_tensor, unpack
 from n2d3_core.io.threads import map_ahead
 from n2d3_core.understanding.network import TaskNetwork
@@ -22,6 +23,7 @@ from n2d3_core.workflows.models import open_network
 from n2d3_core.workflows.observer import Observer
 
 _BATCH = 16
+_log = logging.getLogger(__name__)
 
 
 class Label(NamedTuple):
@@ -54,18 +56,23 @@ def classify_files(
 ) -> tuple[dict[Path, Label], list[str]]:
     """A label for each picture in these files and folders, and a message for each that has none."""
     network = open_network("classify", model, pick_device(device))
-    paths = [p for path in inputs for p in (list_pictures(path) if path.is_dir() else [path])]
-    if not (paths := list(dict.fromkeys(paths))):
-        raise SettingsError(f"No pictures in {', '.join(map(str, inputs)) or 'no inputs'}.")
+    found = [find_sources(path, ["picture"]) for path in inputs]
+    passed_over = [path for _, others in found for path in others]
+    if not (paths := list(dict.fromkeys(path for sources, _ in found for path in sources))):
+        raise no_pictures(inputs, passed_over)
+    if passed_over:
+        _log.warning(describe_passed_over(passed_over))
     paths = in_shard(paths, shard)
     labels: dict[Path, Label] = {}
     failures: list[str] = []
 
     def load(path: Path) -> Tensor | str:
         try:
-            picture = read_picture(path)
+            picture, _, pages = read_photo(path)
         except PictureError as error:
             return str(error)
+        if pages > 1:
+            failures.append(f"{path}: only the first of its {pages} pages or frames is labelled")
         with cores.taken(picture[..., 0].size):
             return network.fitted(to_tensor(picture))
 
@@ -83,8 +90,8 @@ def classify_files(
 
     with Cores() as cores:
         for batch in batches():
-            found = _label(network, torch.cat(list(batch.values())))
-            labels.update(zip(batch, found, strict=True))
+            answers = _label(network, torch.cat(list(batch.values())))
+            labels.update(zip(batch, answers, strict=True))
     return labels, failures
 
 
