@@ -13,19 +13,19 @@ from measuring import best_seconds
 from torch import Tensor
 
 from n2d3_core import enhance, export, translate
+from n2d3_core.enhancement.config import choose_config
 from n2d3_core.enhancement.enhancer import Adaptation
-from n2d3_core.enhancement.recipe import choose_recipe
 from n2d3_core.enhancement.reference import PlainNetwork
 from n2d3_core.evaluation.cost import resnets
-from n2d3_core.io.devices import has_fast_bfloat16, move_to, pick_device
 from n2d3_core.notebook import load_picture, sample_path
+from n2d3_core.ops.devices import has_fast_bfloat16, move_to, pick_device
 from n2d3_core.physics.regions import disentangle_regions
 from n2d3_core.translation import adversarial, degnce, transport
+from n2d3_core.translation.config import TranslatorConfig
 from n2d3_core.translation.discriminators import PatchGAN
-from n2d3_core.translation.gan import TranslationGAN
 from n2d3_core.translation.layers import InstanceNorm
-from n2d3_core.translation.recipe import Recipe
 from n2d3_core.translation.resnet_generator import ResnetGenerator
+from n2d3_core.translation.step import TranslationStep
 
 Rows = dict[str, dict[str, Any]]
 PHOTO = sample_path("night/yokohama_negx.jpg")
@@ -54,7 +54,7 @@ def runtimes() -> Rows:
 
 def enhancers() -> Rows:
     dark = load_picture(PHOTO, 400, 600) / 3
-    plain = Adaptation(dark, choose_recipe("colie", {}), PlainNetwork)
+    plain = Adaptation(dark, choose_config("colie", {}), PlainNetwork)
     times = {"CoLIE, 100 steps, plain form": best_seconds(lambda: plain.fit().result(), 1)}
     for preset in ("paper", "fast"):
         times[f"`{preset}`"] = best_seconds(partial(enhance, dark, preset, "cpu"), 4)
@@ -88,7 +88,7 @@ def training_step() -> Rows:
             torch.accelerator.synchronize()
 
     def ours(bfloat16: bool, compiled: bool = False) -> Callable[[], object]:
-        gan = TranslationGAN(Recipe(crop_width=256), device, bfloat16)
+        gan = TranslationStep(TranslatorConfig(crop_width=256), device, bfloat16)
         if compiled:
             gan.compile()
         return partial(gan.step, (night, day), 0, 0, rng)

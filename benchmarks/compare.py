@@ -9,9 +9,9 @@ from pathlib import Path
 import pandas as pd
 from networks import TRIALS, run_dir, score_behind, untuned_nights
 
-from n2d3_core.io.paths import tables_folder
-from n2d3_core.understanding.recipe import Task
-from n2d3_core.workflows.comparing import FRONT_ENDS
+from n2d3_core.experiments.comparing import FRONT_ENDS
+from n2d3_core.media.paths import tables_folder
+from n2d3_core.understanding.config import Task
 
 TASKS: tuple[Task, ...] = ("classify", "segment")
 NETWORKS = {"day_only": "day only", "full": "UniPrior"}

@@ -14,17 +14,17 @@ from networks import TRIALS, run_dir, score_behind, untuned_nights
 from torch import Tensor
 
 from n2d3_core.datasets.lol import read_pairs
+from n2d3_core.enhancement.config import choose_config
 from n2d3_core.enhancement.enhancer import enhance_pictures
-from n2d3_core.enhancement.recipe import choose_recipe
 from n2d3_core.evaluation.restoration import plain_control, score_pairs
-from n2d3_core.io.paths import tables_folder
-from n2d3_core.workflows.ablations import ENHANCER
+from n2d3_core.experiments.ablations import ENHANCER
+from n2d3_core.media.paths import tables_folder
 
 Method = Callable[[Tensor], Tensor]
 
 
 def method(preset: str, **changes: object) -> Method:
-    return partial(enhance_pictures, recipe=choose_recipe(preset, changes))
+    return partial(enhance_pictures, config=choose_config(preset, changes))
 
 
 def main(

@@ -12,10 +12,10 @@ from n2d3_core.datasets.layout import LabelledSet, spread
 from n2d3_core.evaluation.estimates import Estimate
 from n2d3_core.evaluation.predictions import Tester
 from n2d3_core.evaluation.task_scores import score_task
-from n2d3_core.io.devices import has_fast_bfloat16, pick_device
-from n2d3_core.io.paths import runs_folder
-from n2d3_core.understanding.recipe import Task
-from n2d3_core.workflows.models import open_network
+from n2d3_core.inference.models import open_network
+from n2d3_core.media.paths import runs_folder
+from n2d3_core.ops.devices import has_fast_bfloat16, pick_device
+from n2d3_core.understanding.config import Task
 
 
 class Trial(NamedTuple):

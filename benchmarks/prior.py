@@ -11,16 +11,16 @@ import torch
 
 from n2d3_core.datasets.lol import read_pairs
 from n2d3_core.evaluation.constancy import constancy
-from n2d3_core.io.paths import tables_folder
+from n2d3_core.inference.models import open_network
+from n2d3_core.media.paths import tables_folder
+from n2d3_core.understanding.config import UniPriorConfig
 from n2d3_core.understanding.network import TaskNetwork
-from n2d3_core.understanding.recipe import PriorRecipe
-from n2d3_core.workflows.models import open_network
 
 CPU = torch.device("cpu")
 
 
 def measure_constancy(lol: Path, named_models: list[str]) -> pd.DataFrame:
-    networks = {"before training": TaskNetwork("classify", PriorRecipe(), "ab").eval()}
+    networks = {"before training": TaskNetwork("classify", UniPriorConfig(), "ab").eval()}
     for named in named_models:
         name, path = named.split("=", 1)
         networks[name] = open_network("classify", path, CPU)

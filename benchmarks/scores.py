@@ -16,12 +16,12 @@ from n2d3_core import translate
 from n2d3_core.datasets import read_dataset
 from n2d3_core.evaluation import reports
 from n2d3_core.evaluation.scoring import CONTROLS, Scorer, applying
-from n2d3_core.io import atomic
-from n2d3_core.io.devices import pick_device
-from n2d3_core.io.paths import default_data_root, tables_folder
-from n2d3_core.io.pictures import list_pictures, read_picture, resize_picture
-from n2d3_core.progress import ProgressBars
-from n2d3_core.workflows.inference import open_translator
+from n2d3_core.experiments.progress import ProgressBars
+from n2d3_core.inference.pictures import open_translator
+from n2d3_core.media import atomic
+from n2d3_core.media.paths import default_data_root, tables_folder
+from n2d3_core.media.pictures import list_pictures, read_picture, resize_picture
+from n2d3_core.ops.devices import pick_device
 
 METRICS = {
     "bdd100k": ["inception", "dinov2", "objects", "lpips", "ssim"],

@@ -21,11 +21,11 @@ from baselines import Rows
 from measuring import Cost, run_python
 from readers import time_readers
 
-from n2d3_core.io.paths import default_data_root, project_folder, tables_folder
-from n2d3_core.io.pictures import list_pictures, read_picture, resize_picture, write_picture
+from n2d3_core.media.paths import default_data_root, project_folder, tables_folder
+from n2d3_core.media.pictures import list_pictures, read_picture, resize_picture, write_picture
+from n2d3_core.understanding.config import PRESETS, UniPriorConfig
 from n2d3_core.understanding.network import TaskNetwork
 from n2d3_core.understanding.network_files import save_network
-from n2d3_core.understanding.recipe import PRESETS, PriorRecipe
 
 SCRATCH = Path((_scratch := tempfile.TemporaryDirectory()).name)
 SMALL, FRAME, PHOTO, HUGE = (256, 256), (1280, 720), (4000, 3000), (8660, 5774)
@@ -38,7 +38,7 @@ TRAINERS = {
 }
 TRAINING_CALL = """
 import sys
-from n2d3_core.workflows import prior_plan, prior_training, translator_plan, translator_training
+from n2d3_core.experiments import prior_plan, prior_training, translator_plan, translator_training
 task, given = sys.argv[1], {"steps": 20, "run_dir": sys.argv[2]}
 if task == "train":
     translator_training.train_translator(translator_plan.plan_training(**given))
@@ -47,7 +47,7 @@ else:
 """
 TIMED_CALL = """
 import sys, timeit, pathlib, n2d3_core
-from n2d3_core.io.pictures import read_picture
+from n2d3_core.media.pictures import read_picture
 function, picture = getattr(n2d3_core, sys.argv[1]), read_picture(pathlib.Path(sys.argv[2]))
 call = lambda: function(picture, *sys.argv[3:], device="cpu")
 print(min(timeit.repeat(call, number=1, repeat=3)))
@@ -91,7 +91,9 @@ def model(feature: str) -> list[Path]:
     """A task's `fast` network, if the feature needs one. Its time does not depend on training."""
     for task, presets in PRESETS.items():
         if task == feature:
-            network = TaskNetwork(task, PriorRecipe(**presets["fast"]), "x" * 19, pretrained=False)
+            network = TaskNetwork(
+                task, UniPriorConfig(**presets["fast"]), "x" * 19, pretrained=False
+            )
             save_network(path := SCRATCH / f"{task}.safetensors", network, {})
             return [path]
     return []

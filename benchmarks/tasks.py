@@ -14,10 +14,10 @@ import torch
 from networks import TRIALS, run_dir
 
 from n2d3_core.evaluation.confusion import class_iou
-from n2d3_core.io.paths import tables_folder
-from n2d3_core.understanding.recipe import Task
-from n2d3_core.workflows.prior_plan import plan_prior_training
-from n2d3_core.workflows.prior_training import train_with_prior
+from n2d3_core.experiments.prior_plan import plan_prior_training
+from n2d3_core.experiments.prior_training import train_with_prior
+from n2d3_core.media.paths import tables_folder
+from n2d3_core.understanding.config import Task
 
 PARTS = ("day", "night", "night_other_half", "night_enhanced")
 

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from n2d3_core import plots, translate
-from n2d3_core.io.paths import default_data_root
-from n2d3_core.io.pictures import read_picture, resize_picture
+from n2d3_core.media.paths import default_data_root
+from n2d3_core.media.pictures import read_picture, resize_picture
 
 
 def photo(name: str) -> np.ndarray:

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from n2d3_core import translate
-from n2d3_core.io.paths import default_data_root
-from n2d3_core.io.pictures import read_picture, write_picture
+from n2d3_core.media.paths import default_data_root
+from n2d3_core.media.pictures import read_picture, write_picture
 
 PHOTOS = ("yokohama_posz.jpg", "yokohama_negz.jpg")
 

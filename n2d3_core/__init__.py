@@ -8,13 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from n2d3_core.experiments.evaluating import evaluate
+    from n2d3_core.inference.exporting import export
+    from n2d3_core.inference.finding import detect_faces, segment
+    from n2d3_core.inference.labelling import classify
+    from n2d3_core.inference.pictures import disentangle, enhance, translate
     from n2d3_core.physics.regions import Region
     from n2d3_core.understanding.stem import add_prior
-    from n2d3_core.workflows.evaluating import evaluate
-    from n2d3_core.workflows.exporting import export
-    from n2d3_core.workflows.finding import detect_faces, segment
-    from n2d3_core.workflows.inference import disentangle, enhance, translate
-    from n2d3_core.workflows.labelling import classify
 
 __all__ = [
     "Region",
@@ -31,14 +31,14 @@ __all__ = [
 _MODULES = {
     "Region": "physics.regions",
     "add_prior": "understanding.stem",
-    "classify": "workflows.labelling",
-    "detect_faces": "workflows.finding",
-    "disentangle": "workflows.inference",
-    "enhance": "workflows.inference",
-    "evaluate": "workflows.evaluating",
-    "export": "workflows.exporting",
-    "segment": "workflows.finding",
-    "translate": "workflows.inference",
+    "classify": "inference.labelling",
+    "detect_faces": "inference.finding",
+    "disentangle": "inference.pictures",
+    "enhance": "inference.pictures",
+    "evaluate": "experiments.evaluating",
+    "export": "inference.exporting",
+    "segment": "inference.finding",
+    "translate": "inference.pictures",
 }
 
 

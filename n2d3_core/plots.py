@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from torch import Tensor
 
-from n2d3_core.io.tensors import Picture, to_array, unpack
+from n2d3_core.media.tensors import Picture, to_array, unpack
 from n2d3_core.physics.regions import REGION_COLOURS, Region
 
 _WIDTH = 10.0

@@ -1,45 +1,43 @@
-"""Progress bars, and the loss curves that are redrawn as a run goes."""
+"""How a long job shows where it is. Nothing is shown unless the caller passes `bars`."""
 
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Never, TextIO
+from collections.abc import Iterable
+from typing import Any, Protocol, TextIO
 
 from tqdm import tqdm
 
-from n2d3_core.io import atomic
-from n2d3_core.training.loop import Status
-from n2d3_core.training.run_folder import RunFolder
-from n2d3_core.workflows.observer import Observer
+_SECONDS_BETWEEN_LINES = 30
 
 
-class ProgressBars(Observer):
-    """Writes to `stream`, by default standard error, and keeps the run's `losses.png` current."""
+class Progress(Protocol):
+    def __call__[Item](self, items: Iterable[Item], label: str) -> Iterable[Item]:
+        """Yield `items`, as they are worked through."""
+        ...
 
-    def __init__(self, stream: TextIO | None = None) -> None:
-        self._stream = stream or sys.stderr
-        self._training: tqdm[Never] | None = None
 
-    def track[Item](self, items: Sequence[Item], label: str) -> Iterable[Item]:
-        return tqdm(items, label, file=self._stream, mininterval=0.5)
+def silent[Item](items: Iterable[Item], label: str) -> Iterable[Item]:
+    return items
 
-    def count[Item](self, items: Iterable[Item], label: str) -> Iterable[Item]:
-        return tqdm(items, label, file=self._stream, mininterval=0.5, unit="")
 
-    def after_step(self, run: RunFolder, status: Status) -> None:
-        if self._training is None:
-            layout = "training {percentage:3.0f}%|{bar:20}| {desc}"
-            self._training = tqdm(
-                total=1.0, file=self._stream, mininterval=1, miniters=0, bar_format=layout
-            )
-        losses = ", ".join(f"{name} {value:.2f}" for name, value in status.losses.items())
-        left = tqdm.format_interval(status.seconds_left)
-        self._training.set_description_str(f"step {status.step}, {left} left, {losses}", False)
-        self._training.n = status.spent
-        self._training.update(0)
-        if status.spent == 1:
-            self._training.close()
-            self._training = None
-        if status.milestone and (log := run.read_log()):
-            from n2d3_core import plots
+def bars[Item](items: Iterable[Item], label: str) -> Iterable[Item]:
+    return tqdm(items, label, **bar_options())
 
-            atomic.write_bytes(run.loss_curves, plots.encode(plots.loss_curves(log)))
+
+def bar_options() -> dict[str, Any]:
+    """For tqdm: a bar in a terminal or a notebook, and a line now and then in a log file."""
+    if "ipykernel" in sys.modules:
+        return {"file": sys.stdout, "mininterval": 0.5}
+    if sys.stderr.isatty():
+        return {"file": sys.stderr, "mininterval": 0.5}
+    every = dict.fromkeys(("mininterval", "maxinterval", "delay"), _SECONDS_BETWEEN_LINES)
+    return {"file": _Lines(sys.stderr), **every}
+
+
+class _Lines:
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+
+    def write(self, text: str) -> None:
+        if line := text.strip():
+            self._file.write(f"{line}\n")
+            self._file.flush()

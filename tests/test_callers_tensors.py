@@ -13,18 +13,18 @@ from PIL import Image
 from torch.nn import functional as F
 
 from n2d3_core import classify, cli, detect_faces, disentangle, enhance, segment, translate
+from n2d3_core.augment import camera, dark_twins, night_twins
+from n2d3_core.augment.scene_twins import scene_twins
 from n2d3_core.errors import ModelError, PictureError, SettingsError
-from n2d3_core.io.model_files import frozen, load_tensors, save_tensors
-from n2d3_core.io.paths import SHIPPED_MODEL
-from n2d3_core.io.tensors import to_tensor, unpack
-from n2d3_core.physics import dark_twins, exposure, night_twins
-from n2d3_core.physics.scene_twins import scene_twins
-from n2d3_core.translation.recipe import Recipe
+from n2d3_core.media.model_files import frozen, load_tensors, save_tensors
+from n2d3_core.media.paths import SHIPPED_MODEL
+from n2d3_core.media.tensors import to_tensor, unpack
+from n2d3_core.translation.config import TranslatorConfig
 from n2d3_core.translation.resnet_generator import ResnetGenerator
 from n2d3_core.translation.translator_files import build_generator, save_translator
+from n2d3_core.understanding.config import PRESETS, UniPriorConfig
 from n2d3_core.understanding.network import TaskNetwork
 from n2d3_core.understanding.network_files import save_network
-from n2d3_core.understanding.recipe import PRESETS, PriorRecipe
 
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
 KINDS = {
@@ -41,9 +41,9 @@ def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     torch.manual_seed(0)
     for task, presets in PRESETS.items():
-        recipe = PriorRecipe(**presets["fast"] | {"backbone": "test_resnet"})
+        recipe = UniPriorConfig(**presets["fast"] | {"backbone": "test_resnet"})
         save_network(folder / task.replace("_", "-"), TaskNetwork(task, recipe, "abc", False), {})
-    recipe = Recipe(width=4, crop_height=64, crop_width=64)
+    recipe = TranslatorConfig(width=4, crop_height=64, crop_width=64)
     for weight in (generator := build_generator(recipe)).decoder[-1].parameters():
         torch.nn.init.normal_(weight, std=0.05)
     save_translator(folder / "resnet", generator, recipe, {})
@@ -145,8 +145,8 @@ TWINS = {
         day, night_twins.find_sky(day), day.flip(-1), rng
     ),
     "dim": lambda day, masks, rng: night_twins.dim(day, torch.tensor(0.1), rng),
-    "camera": lambda day, masks, rng: exposure.vary_camera(day, 4, rng),
-    "darken": lambda day, masks, rng: exposure.darken(day, *torch.tensor([0.1, 1e-3]), rng),
+    "camera": lambda day, masks, rng: camera.vary_camera(day, 4, rng),
+    "darken": lambda day, masks, rng: camera.darken(day, *torch.tensor([0.1, 1e-3]), rng),
 }
 
 

@@ -11,12 +11,12 @@ from PIL import Image
 
 from n2d3_core import disentangle, translate
 from n2d3_core.errors import SettingsError
-from n2d3_core.io import atomic
-from n2d3_core.io.jobs import plan_jobs
-from n2d3_core.io.pictures import list_pictures, read_picture
-from n2d3_core.io.threads import map_ahead
+from n2d3_core.inference.files import translate_files
+from n2d3_core.inference.jobs import plan_jobs
+from n2d3_core.media import atomic
+from n2d3_core.media.pictures import list_pictures, read_picture
+from n2d3_core.ops.threads import map_ahead
 from n2d3_core.physics.regions import REGION_COLOURS
-from n2d3_core.workflows.files import translate_files
 
 
 def n2d3(*arguments):
@@ -180,7 +180,7 @@ def test_what_passes_a_limit_is_refused_under_a_memory_cap(tmp_path):
 import resource, sys, pathlib
 from n2d3_core.datasets.layout import read_labels
 from n2d3_core.errors import N2D3Error
-from n2d3_core.io.pictures import read_picture
+from n2d3_core.media.pictures import read_picture
 resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
 for file in sorted(pathlib.Path(sys.argv[1]).iterdir()):
     try:

@@ -9,9 +9,9 @@ from n2d3_core.datasets import TRANSLATION, TRANSLATION_OF_FORMAT_1, bdd100k, re
 from n2d3_core.datasets.crops import CropStream
 from n2d3_core.datasets.layout import Box
 from n2d3_core.errors import DataError, SettingsError
-from n2d3_core.io.paths import default_data_root
-from n2d3_core.workflows.translator_plan import plan_training
-from n2d3_core.workflows.translator_training import train_translator
+from n2d3_core.experiments.translator_plan import plan_training
+from n2d3_core.experiments.translator_training import train_translator
+from n2d3_core.media.paths import default_data_root
 
 
 def names(paths):

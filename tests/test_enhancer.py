@@ -10,17 +10,18 @@ from test_commands import n2d3
 from conftest import SAMPLES
 from n2d3_core import enhance
 from n2d3_core.enhancement import clip_losses, visual_losses
+from n2d3_core.enhancement.config import EnhancerConfig, choose_config
 from n2d3_core.enhancement.denoising import noise_level
 from n2d3_core.enhancement.enhancer import Adaptation
 from n2d3_core.enhancement.network import ImplicitNetwork
 from n2d3_core.enhancement.prompts import LOW_LIGHT, NORMAL_LIGHT
-from n2d3_core.enhancement.recipe import EnhancerRecipe, choose_recipe
 from n2d3_core.enhancement.reference import PlainNetwork
 from n2d3_core.enhancement.upsampling import fit_to_guide, follow_guide
 from n2d3_core.errors import SettingsError
 from n2d3_core.evaluation.restoration import plain_control, psnr
-from n2d3_core.io.pictures import list_pictures, read_picture, resize_picture
-from n2d3_core.io.tensors import resize, to_tensor
+from n2d3_core.media.pictures import list_pictures, read_picture, resize_picture
+from n2d3_core.media.tensors import to_tensor
+from n2d3_core.ops.resizing import resize
 
 # The published presets, on a small square and without the download.
 PRESETS = {
@@ -120,10 +121,10 @@ def test_shortened_prompts_embed_as_whole_ones():
 
 
 def test_paper_is_the_supplements_recipe_and_without_steps_a_fixed_curve(dark):
-    recipe = choose_recipe("paper", {})
-    assert recipe == EnhancerRecipe(steps=5, learning_rate=1e-5, side=256, hidden=256, denoise=0)
+    recipe = choose_config("paper", {})
+    assert recipe == EnhancerConfig(steps=5, learning_rate=1e-5, side=256, hidden=256, denoise=0)
     weights = [
-        weight for _, weight, _ in Adaptation(dark, choose_recipe("paper", {"side": 16})).losses()
+        weight for _, weight, _ in Adaptation(dark, choose_config("paper", {"side": 16})).losses()
     ]
     assert weights == [1, 20, 10, 1, 0.01, 1, 0.1]
     expected = dark / (dark.amax(1, keepdim=True) + 0.5)
@@ -134,7 +135,7 @@ def test_paper_is_the_supplements_recipe_and_without_steps_a_fixed_curve(dark):
 
 def test_steps_lower_the_objective(dark, settings):
     changes = {name: value for name, value in settings.items() if name != "preset"}
-    adaptation = Adaptation(dark, choose_recipe(settings.get("preset", "fast"), changes))
+    adaptation = Adaptation(dark, choose_config(settings.get("preset", "fast"), changes))
     before = sum(weight * loss for _, weight, loss in adaptation.losses())
     assert sum(weight * loss for _, weight, loss in adaptation.fit().losses()) < before
 
@@ -259,7 +260,7 @@ def test_guided_upsampling_takes_the_guides_edge():
 
 @pytest.mark.parametrize(("preset", "decay"), [("fast", 0), ("colie", 3e-4)])
 def test_the_steps_are_those_of_pytorchs_adam(preset, decay):
-    picture, recipe = torch.rand(1, 3, 32, 32) / 8, choose_recipe(preset, {"steps": 5, "side": 64})
+    picture, recipe = torch.rand(1, 3, 32, 32) / 8, choose_config(preset, {"steps": 5, "side": 64})
     ours, reference = Adaptation(picture, recipe).fit(), Adaptation(picture, recipe)
     optimiser = torch.optim.Adam(
         reference.network.parameters(), recipe.learning_rate, weight_decay=decay

@@ -18,11 +18,11 @@ from n2d3_core.datasets.layout import Box, Dataset, NightAndDay
 from n2d3_core.errors import DataError, ModelError, SettingsError
 from n2d3_core.evaluation import realism, similarity
 from n2d3_core.evaluation.scoring import Scorer, untranslated
-from n2d3_core.io.pretrained import Pretrained
-from n2d3_core.io.tensors import to_tensor
-from n2d3_core.workflows.evaluating import find_results
-from n2d3_core.workflows.translator_plan import plan_training
-from n2d3_core.workflows.translator_training import train_translator
+from n2d3_core.experiments.evaluating import find_results
+from n2d3_core.experiments.translator_plan import plan_training
+from n2d3_core.experiments.translator_training import train_translator
+from n2d3_core.media.pretrained import Pretrained
+from n2d3_core.media.tensors import to_tensor
 
 CPU = torch.device("cpu")
 
@@ -197,7 +197,7 @@ def test_a_finished_run_is_scored_again_with_the_standard_weights(
     write_pictures(tmp_path / "cut", [f"{part}/{n}.png" for part in parts for n in "ab"])
     given = tiny | {"data_root": tmp_path / "cut", "steps": 1, "scores": "inception"}
     assert realism.INCEPTION in train_translator(plan_training(**given))["protocol"]["fid"]
-    monkeypatch.delattr("n2d3_core.workflows.runs.fit")
+    monkeypatch.delattr("n2d3_core.experiments.runs.fit")
     plan = plan_training(**given, inception_weights=standard[0])
     assert "from pt_inception.pth" in train_translator(plan)["protocol"]["fid"]
 

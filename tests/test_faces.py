@@ -19,13 +19,13 @@ from n2d3_core.errors import DataError, SettingsError
 from n2d3_core.evaluation.precision import average_precision_of_draws, match_boxes
 from n2d3_core.evaluation.predictions import Prediction
 from n2d3_core.evaluation.task_scores import score_task
-from n2d3_core.io.cores import Cores
+from n2d3_core.experiments.prior_plan import plan_prior_training
+from n2d3_core.experiments.prior_training import train_with_prior
+from n2d3_core.inference.cores import Cores
 from n2d3_core.understanding import dsfd
+from n2d3_core.understanding.config import PRESETS, UniPriorConfig
 from n2d3_core.understanding.detection import has_area, ignored_boxes
 from n2d3_core.understanding.light_detector import LightDetector
-from n2d3_core.understanding.recipe import PRESETS, PriorRecipe
-from n2d3_core.workflows.prior_plan import plan_prior_training
-from n2d3_core.workflows.prior_training import train_with_prior
 
 WIDER = """0--Parade/a.jpg
 3
@@ -268,7 +268,10 @@ def test_a_detection_in_a_box_to_ignore_costs_no_precision():
 
 def test_the_demonstrations_settings_stay_with_the_samples(sets):
     real = plan_prior_training("detect_faces", dataset="fddb", data_root=sets, preset="fast")
-    assert (real.recipe, real.data.light) == (PriorRecipe(**PRESETS["detect_faces"]["fast"]), 0.01)
+    assert (real.recipe, real.data.light) == (
+        UniPriorConfig(**PRESETS["detect_faces"]["fast"]),
+        0.01,
+    )
     shown = plan_prior_training("detect_faces")
     assert shown.recipe.least_light <= shown.data.light == 0.001
 

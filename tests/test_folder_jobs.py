@@ -11,13 +11,14 @@ from PIL import Image
 from n2d3_core import cli, disentangle, enhance, translate
 from n2d3_core.enhancement.denoising import denoise
 from n2d3_core.errors import SettingsError
-from n2d3_core.io import atomic, strips
-from n2d3_core.io.cores import Cores
-from n2d3_core.io.tensors import resize
-from n2d3_core.io.threads import map_ahead
+from n2d3_core.experiments.observer import Observer
+from n2d3_core.inference.cores import Cores
+from n2d3_core.inference.files import enhance_files, translate_files
+from n2d3_core.media import atomic
+from n2d3_core.ops import strips
+from n2d3_core.ops.resizing import resize
+from n2d3_core.ops.threads import map_ahead
 from n2d3_core.physics.invariant import invariant
-from n2d3_core.workflows.files import enhance_files, translate_files
-from n2d3_core.workflows.observer import Observer
 
 NAMES = [f"{n}.png" for n in range(8)]
 

@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from n2d3_core.physics.exposure import brighten, darken, gain_for_mean, vary_camera
-from n2d3_core.physics.lamps import find_signals
-from n2d3_core.physics.night_twins import borrow_light, dim, find_sky, make_twins
+from n2d3_core.augment.camera import brighten, darken, gain_for_mean, vary_camera
+from n2d3_core.augment.night_twins import borrow_light, dim, find_sky, make_twins
 from n2d3_core.translation import guidance
+from n2d3_core.translation.lamps import find_signals
 from n2d3_core.translation.moments import MeanMatching
 
 

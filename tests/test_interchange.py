@@ -11,8 +11,8 @@ from torch.nn import functional as F
 
 from n2d3_core import export, translate
 from n2d3_core.errors import ModelError, SettingsError
-from n2d3_core.io.tensors import to_tensor
-from n2d3_core.translation.recipe import Recipe
+from n2d3_core.media.tensors import to_tensor
+from n2d3_core.translation.config import TranslatorConfig
 from n2d3_core.translation.translator_files import build_generator, save_translator
 
 
@@ -89,7 +89,9 @@ def test_onnx_equals_pytorch_at_any_size(tmp_path, night, name):
     if name == "net_G.pth":
         torch.save(cuts_generator().state_dict(), model)
     elif name:
-        save_translator(model, build_generator(Recipe(width=4)), Recipe(width=4), {})
+        save_translator(
+            model, build_generator(TranslatorConfig(width=4)), TranslatorConfig(width=4), {}
+        )
     export(tmp_path / "model.onnx", model)
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     assert session.get_inputs()[0].shape == [1, 3, "height", "width"]

@@ -9,7 +9,7 @@ from n2d3_core.datasets import CLASSIFICATION, SEGMENTATION, bdd100k, read_datas
 from n2d3_core.datasets.examples import ExampleStream, balanced, synthetic_night
 from n2d3_core.datasets.layout import Example
 from n2d3_core.errors import DataError, PictureError
-from n2d3_core.io.masks import read_mask
+from n2d3_core.media.masks import read_mask
 
 TWO_CLASSES = [f"train/{name}/{n}.png" for name in ("cat", "dog") for n in (1, 2)]
 CODAN = ["Bicycle", "Car", "Motorbike", "Bus", "Boat", "Cat", "Dog", "Bottle", "Cup", "Chair"]

@@ -12,18 +12,18 @@ from test_training import as_options, assert_same_run, train
 
 from n2d3_core import classify
 from n2d3_core.errors import SettingsError
+from n2d3_core.experiments.prior_plan import plan_prior_training
+from n2d3_core.experiments.prior_training import train_with_prior
+from n2d3_core.inference.labelling import classify_files
 from n2d3_core.training.run_folder import RunFolder
-from n2d3_core.workflows.labelling import classify_files
-from n2d3_core.workflows.prior_plan import plan_prior_training
-from n2d3_core.workflows.prior_training import train_with_prior
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
 STOPPED_IN_STEP_4 = """
 import json, sys
 from n2d3_core.training import loop
-from n2d3_core.workflows.observer import Observer
-from n2d3_core.workflows.translator_plan import plan_training
-from n2d3_core.workflows.translator_training import train_translator
+from n2d3_core.experiments.observer import Observer
+from n2d3_core.experiments.translator_plan import plan_training
+from n2d3_core.experiments.translator_training import train_translator
 
 class Stop(Observer):
     def after_step(self, run, status):

@@ -3,14 +3,14 @@ import torch
 from torch.nn import functional as F
 
 from n2d3_core.errors import ModelError
-from n2d3_core.io.devices import pick_device
-from n2d3_core.io.pretrained import Pretrained
+from n2d3_core.media.pretrained import Pretrained
+from n2d3_core.ops.devices import pick_device
+from n2d3_core.translation.config import PRESETS, TranslatorConfig
 from n2d3_core.translation.discriminators import PatchGAN
-from n2d3_core.translation.gan import TranslationGAN
 from n2d3_core.translation.layers import BlurDownsample, InstanceNorm
-from n2d3_core.translation.recipe import PRESETS, Recipe
 from n2d3_core.translation.relighting_generator import RelightingGenerator
 from n2d3_core.translation.resnet_generator import ResnetGenerator
+from n2d3_core.translation.step import TranslationStep
 from n2d3_core.translation.translator_files import build_generator
 
 
@@ -70,12 +70,12 @@ def test_a_dark_result_is_brought_up_to_a_clearly_lit_mean():
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_step_trains_every_network_on_the_best_device(preset):
-    recipe = Recipe(
+    recipe = TranslatorConfig(
         **PRESETS[preset]
         | {"width": 4, "critic_width": 4, "crop_height": 64, "crop_width": 64, "weight_decay": 0}
     )
     device = pick_device()
-    gan, rng = TranslationGAN(recipe, device, bfloat16=False), torch.Generator(device)
+    gan, rng = TranslationStep(recipe, device, bfloat16=False), torch.Generator(device)
     before = {name: weight.clone() for name, weight in gan.networks.named_parameters()}
     for index in range(4):
         gan.step(tuple(torch.rand(2, 1, 3, 64, 64)), index, index / 4, rng)
@@ -101,7 +101,7 @@ def test_only_timms_own_networks_are_built(name):
 @pytest.mark.parametrize("batch", [1, 2])
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_layout_that_trains_gives_the_gradients_of_the_plain_one(preset, batch):
-    recipe = Recipe(**PRESETS[preset] | {"width": 4})
+    recipe = TranslatorConfig(**PRESETS[preset] | {"width": 4})
     networks = torch.nn.ModuleList([build_generator(recipe), PatchGAN(4)])
     for weight in networks.parameters():  # Heads that start silent would pass no gradient.
         weight.data += 0.02 * torch.randn_like(weight)

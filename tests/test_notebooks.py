@@ -13,8 +13,8 @@ from IPython.core.compilerop import CachingCompiler
 
 from n2d3_core import notebook
 from n2d3_core.training.settings import PriorSettings, TranslatorSettings
-from n2d3_core.translation.recipe import Recipe
-from n2d3_core.understanding.recipe import PRESETS, PriorRecipe
+from n2d3_core.translation.config import TranslatorConfig
+from n2d3_core.understanding.config import PRESETS, UniPriorConfig
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 TRAIN = NOTEBOOKS / "train.ipynb"
@@ -43,8 +43,8 @@ def test_a_chapter_is_stored_as_run_asserts_claims_and_defines_nothing(path):
 @pytest.mark.parametrize(
     ("name", "settings", "recipe"),
     [
-        ("train", TranslatorSettings, Recipe),
-        *((task, PriorSettings, PriorRecipe) for task in PRESETS),
+        ("train", TranslatorSettings, TranslatorConfig),
+        *((task, PriorSettings, UniPriorConfig) for task in PRESETS),
     ],
 )
 def test_papermill_sees_every_setting_with_the_packages_default(name, settings, recipe):

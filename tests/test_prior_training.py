@@ -13,14 +13,14 @@ from test_training import StopAt, as_options, assert_same_run
 
 from n2d3_core import classify, cli, evaluate, translate
 from n2d3_core.errors import ModelError, SettingsError
-from n2d3_core.io.devices import pick_device
-from n2d3_core.io.paths import SHIPPED_MODEL
+from n2d3_core.experiments.prior_plan import plan_prior_training
+from n2d3_core.experiments.prior_training import train_with_prior
+from n2d3_core.media.paths import SHIPPED_MODEL
+from n2d3_core.ops.devices import pick_device
 from n2d3_core.training import loop
-from n2d3_core.understanding.learner import PriorLearner
+from n2d3_core.understanding.config import PRESETS, UniPriorConfig
 from n2d3_core.understanding.network import TaskNetwork
-from n2d3_core.understanding.recipe import PRESETS, PriorRecipe
-from n2d3_core.workflows.prior_plan import plan_prior_training
-from n2d3_core.workflows.prior_training import train_with_prior
+from n2d3_core.understanding.step import UniPriorStep
 
 CLASSES = ("=across", "down, é")
 AUXILIARY = {"consistency", "decoding", "contrast", "alignment"}
@@ -130,8 +130,8 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(stripes, tmp_path, monkeypat
     ],
 )
 def test_each_method_has_its_own_terms(changes, terms, has_prior, rng):
-    recipe = PriorRecipe(**PRESETS["classify"]["fast"] | changes)
-    learner = PriorLearner(TaskNetwork("classify", recipe, "ab"), torch.device("cpu"), False)
+    recipe = UniPriorConfig(**PRESETS["classify"]["fast"] | changes)
+    learner = UniPriorStep(TaskNetwork("classify", recipe, "ab"), torch.device("cpu"), False)
     assert (
         learner.step((torch.rand(2, 3, 64, 64), torch.arange(2), torch.ones(2)), 0, 0, rng).keys()
         == terms
@@ -144,9 +144,9 @@ def test_papers_steps_train_every_weight_on_the_best_device(task):
     # The paper's networks but for the large downloads, on small pictures.
     small = {"backbone": "resnet18.tv_in1k", "teacher": PRESETS[task]["fast"]["teacher"]}
     small["optimiser"] = "adamw"  # SGD's first steps are below the rounding of the prior's weights.
-    recipe = PriorRecipe(**PRESETS[task]["paper"] | small | {"height": 64, "width": 64})
+    recipe = UniPriorConfig(**PRESETS[task]["paper"] | small | {"height": 64, "width": 64})
     device = pick_device()
-    learner = PriorLearner(TaskNetwork(task, recipe, "abcd"), device, bfloat16=False)
+    learner = UniPriorStep(TaskNetwork(task, recipe, "abcd"), device, bfloat16=False)
     before = {name: weight.clone() for name, weight in learner.networks.named_parameters()}
     targets = {
         "classify": torch.randint(4, (2,)),
@@ -171,12 +171,12 @@ def test_the_papers_detector_alone_takes_dai_nets_sgd():
         (task, name): (recipe.optimiser, recipe.gradient_clip)
         for task, presets in PRESETS.items()
         for name, preset in presets.items()
-        if (recipe := PriorRecipe(**preset)).optimiser != "adamw" or recipe.gradient_clip
+        if (recipe := UniPriorConfig(**preset)).optimiser != "adamw" or recipe.gradient_clip
     }
     assert found == {("detect_faces", "paper"): ("sgd", 35)}
-    recipe = PriorRecipe(**PRESETS["detect_faces"]["paper"] | SMALL_DSFD)
+    recipe = UniPriorConfig(**PRESETS["detect_faces"]["paper"] | SMALL_DSFD)
     network = TaskNetwork("detect_faces", recipe, ["face"], pretrained=False)
-    optimiser = PriorLearner(network, torch.device("cpu"), False).optimisers["all"]
+    optimiser = UniPriorStep(network, torch.device("cpu"), False).optimisers["all"]
     assert type(optimiser) is torch.optim.SGD
     for group in optimiser.param_groups[:2]:
         assert (group["lr"], group["momentum"], group["weight_decay"]) == (1e-3, 0.9, 5e-4)
@@ -212,7 +212,7 @@ def test_an_interrupted_sgd_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
 
 def test_a_tall_picture_keeps_half_of_its_shape_and_is_framed_once():
     network = TaskNetwork(
-        "classify", PriorRecipe(height=32, width=32, keep_shape=True), "ab", False
+        "classify", UniPriorConfig(height=32, width=32, keep_shape=True), "ab", False
     )
     seen = network.fitted(torch.zeros(1, 3, 400, 100))
     assert seen[0, 0, 0].tolist() == pytest.approx([0.5] * 8 + [0] * 16 + [0.5] * 8, abs=1e-5)

@@ -10,10 +10,10 @@ from safetensors.torch import save_file
 
 from n2d3_core import Region, disentangle, translate
 from n2d3_core.errors import ModelError, PictureError
-from n2d3_core.io import model_files
-from n2d3_core.io.paths import BDD100K_NOTICE, SHIPPED_MODEL
-from n2d3_core.io.tensors import unpack
-from n2d3_core.translation.recipe import Recipe
+from n2d3_core.media import model_files
+from n2d3_core.media.paths import BDD100K_NOTICE, SHIPPED_MODEL
+from n2d3_core.media.tensors import unpack
+from n2d3_core.translation.config import TranslatorConfig
 from n2d3_core.translation.translator_files import build_generator, save_translator
 
 
@@ -103,7 +103,7 @@ def test_the_shipped_model_is_small_credited_and_makes_daylight(night):
 
 
 def test_a_model_loads_by_its_path_alone_and_again_when_it_is_replaced(tmp_path):
-    recipe, picture = Recipe(width=2), torch.rand(1, 3, 16, 16)
+    recipe, picture = TranslatorConfig(width=2), torch.rand(1, 3, 16, 16)
     for _ in range(2):
         generator = build_generator(recipe)
         save_translator(tmp_path / "model.safetensors", generator, recipe, {})

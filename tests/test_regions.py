@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from n2d3_core.io.tensors import unpack
+from n2d3_core.media.tensors import unpack
 from n2d3_core.physics.invariant import invariant
 from n2d3_core.physics.regions import Region, disentangle_regions, illuminance_regions, three_means
 

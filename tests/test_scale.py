@@ -8,12 +8,12 @@ from PIL import Image
 
 from n2d3_core import translate
 from n2d3_core.datasets.crops import CropStream
-from n2d3_core.io.model_files import save_tensors
-from n2d3_core.translation.recipe import Recipe
+from n2d3_core.experiments.ablations import CUT_RECIPE
+from n2d3_core.experiments.translator_plan import plan_training
+from n2d3_core.media.model_files import save_tensors
+from n2d3_core.translation.config import TranslatorConfig
 from n2d3_core.translation.resnet_generator import ResnetGenerator
 from n2d3_core.translation.translator_files import save_translator
-from n2d3_core.workflows.ablations import CUT_RECIPE
-from n2d3_core.workflows.translator_plan import plan_training
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_paper_trains_at_the_size_that_the_paper_scores_and_cut_at_its_own():
     [((720, 1280), 1, (288, 512)), ((64, 160), 1, (256, 640)), ((720, 1280), 2, (576, 1024))],
 )
 def test_a_picture_is_translated_at_the_scale_of_training(tmp_path, encoded, size, zoom, scaled):
-    recipe = Recipe(width=2, zoom=zoom)
+    recipe = TranslatorConfig(width=2, zoom=zoom)
     save_translator(model := tmp_path / "model.safetensors", ResnetGenerator(2), recipe, {})
     Image.new("RGB", size[::-1]).save(picture := tmp_path / "night.png")
     assert translate(picture, model, "cpu").size == size[::-1]
@@ -50,7 +50,7 @@ def test_a_picture_is_translated_at_the_scale_of_training(tmp_path, encoded, siz
 
 
 def test_a_model_of_format_1_still_translates_at_full_size(tmp_path, encoded):
-    settings = asdict(Recipe(width=2, crop_width=256, zoom=286 / 256))
+    settings = asdict(TranslatorConfig(width=2, crop_width=256, zoom=286 / 256))
     del settings["inference_size"]
     model = tmp_path / "model.safetensors"
     save_tensors(model, ResnetGenerator(2).state_dict(), "night-to-day translator", settings)

@@ -21,8 +21,8 @@ from n2d3_core.evaluation.distances import (
 from n2d3_core.evaluation.estimates import bootstrap, bootstrap_confusion, bootstrap_mean
 from n2d3_core.evaluation.matching import sift_matches
 from n2d3_core.evaluation.similarity import structural_similarity
-from n2d3_core.io.cache import remembered
-from n2d3_core.io.pictures import read_picture
+from n2d3_core.media.cache import remembered
+from n2d3_core.media.pictures import read_picture
 
 
 class AlreadyFeatures(torch.nn.Identity):

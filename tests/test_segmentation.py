@@ -6,16 +6,16 @@ from sklearn.metrics import jaccard_score
 from test_training import as_options
 
 from n2d3_core import cli, segment
+from n2d3_core.augment.scene_twins import scene_twins
 from n2d3_core.datasets import SEGMENTATION, read_with
 from n2d3_core.datasets.examples import ExampleReader
 from n2d3_core.errors import DataError, SettingsError
 from n2d3_core.evaluation.confusion import mean_iou, sparse_confusion
-from n2d3_core.io.tensors import resize
-from n2d3_core.physics.scene_twins import scene_twins
+from n2d3_core.experiments.prior_plan import plan_prior_training
+from n2d3_core.experiments.prior_training import train_with_prior
+from n2d3_core.inference.finding import segment_files
+from n2d3_core.ops.resizing import resize
 from n2d3_core.understanding.segmentation import LightSegmenter
-from n2d3_core.workflows.finding import segment_files
-from n2d3_core.workflows.prior_plan import plan_prior_training
-from n2d3_core.workflows.prior_training import train_with_prior
 
 ROAD, SKY, CAR = 0, 10, 13
 NIGHT_SETS = {

@@ -10,11 +10,11 @@ from test_training import StopAt
 
 from n2d3_core import translate
 from n2d3_core.errors import SettingsError
-from n2d3_core.workflows.models import open_network
-from n2d3_core.workflows.prior_plan import plan_prior_training
-from n2d3_core.workflows.prior_training import train_with_prior
-from n2d3_core.workflows.translator_plan import plan_training
-from n2d3_core.workflows.translator_training import train_translator
+from n2d3_core.experiments.prior_plan import plan_prior_training
+from n2d3_core.experiments.prior_training import train_with_prior
+from n2d3_core.experiments.translator_plan import plan_training
+from n2d3_core.experiments.translator_training import train_translator
+from n2d3_core.inference.models import open_network
 
 STORED = Path(__file__).parent / "format_1"
 EXPECTED = json.loads((STORED / "expected.json").read_text())

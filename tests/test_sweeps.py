@@ -7,9 +7,9 @@ import pytest
 from scipy.stats import ttest_ind
 
 from n2d3_core.evaluation import seeds
-from n2d3_core.translation.recipe import PRESETS
-from n2d3_core.workflows.sweeps import Variant, run_sweep
-from n2d3_core.workflows.translator_plan import plan_training
+from n2d3_core.experiments.sweeps import Variant, run_sweep
+from n2d3_core.experiments.translator_plan import plan_training
+from n2d3_core.translation.config import PRESETS
 
 
 def test_a_sweep_shares_equal_runs_resumes_and_notices_a_changed_preset(
@@ -42,7 +42,8 @@ def test_other_inception_weights_rescore_a_sweep_in_its_own_folders(tiny, tmp_pa
 
     monkeypatch.setattr("papermill.execute_notebook", execute)
     monkeypatch.setattr(
-        "n2d3_core.workflows.translator_plan.inception", lambda _, file: SimpleNamespace(name=file)
+        "n2d3_core.experiments.translator_plan.inception",
+        lambda _, file: SimpleNamespace(name=file),
     )
     for weights in (None, "a.pth", "a.pth", "b.pth"):
         shared = tiny | {"inception_weights": weights}

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from n2d3_core.errors import ModelError
-from n2d3_core.io.torch_files import load_weights
+from n2d3_core.media.torch_files import load_weights
 
 both_formats = pytest.mark.parametrize("zipped", [True, False], ids=["zip", "old"])
 

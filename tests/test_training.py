@@ -11,15 +11,15 @@ from safetensors.torch import load_file
 
 from n2d3_core import cli
 from n2d3_core.errors import ModelError, SettingsError, TrainingError
-from n2d3_core.io.model_files import load_tensors
-from n2d3_core.io.paths import SHIPPED_MODEL
+from n2d3_core.experiments import plans, translator_training
+from n2d3_core.experiments.observer import Observer
+from n2d3_core.experiments.translator_plan import plan_training
+from n2d3_core.experiments.translator_training import train_translator
+from n2d3_core.media.model_files import load_tensors
+from n2d3_core.media.paths import SHIPPED_MODEL
 from n2d3_core.training import loop, run_folder
 from n2d3_core.training.budget import Budget, hold_then_decay
-from n2d3_core.translation import gan
-from n2d3_core.workflows import plans, translator_training
-from n2d3_core.workflows.observer import Observer
-from n2d3_core.workflows.translator_plan import plan_training
-from n2d3_core.workflows.translator_training import train_translator
+from n2d3_core.translation import step as gan
 
 
 class StopAt(Observer):
@@ -219,7 +219,7 @@ def test_the_schedule_fits_either_budget():
 
 def test_the_loop_applies_the_schedule(tiny):
     plan, rates = plan_training(**tiny | {"steps": 4, "learning_rate": 0.002}), []
-    learner = gan.TranslationGAN(plan.recipe, plan.device, False)
+    learner = gan.TranslationStep(plan.recipe, plan.device, False)
 
     def record(status):
         rates.extend(optimiser.param_groups[0]["lr"] for optimiser in learner.optimisers.values())

@@ -8,11 +8,11 @@ import pytest
 from conftest import SAMPLES
 from n2d3_core import enhance, translate
 from n2d3_core.errors import PictureError, SettingsError
-from n2d3_core.io.high_range import HLG, PQ, tone_mapped
-from n2d3_core.io.pictures import read_picture, resize_picture
-from n2d3_core.io.video.conversion import convert_video
-from n2d3_core.physics.steadying import Steadier
-from n2d3_core.workflows.files import disentangle_files, enhance_files, translate_files
+from n2d3_core.inference.files import disentangle_files, enhance_files, translate_files
+from n2d3_core.inference.temporal_smoothing import TemporalSmoother
+from n2d3_core.media.high_range import HLG, PQ, tone_mapped
+from n2d3_core.media.pictures import read_picture, resize_picture
+from n2d3_core.media.video.conversion import convert_video
 
 TIMES = [0, 40, 80, 200, 240, 273, 400, 440]  # Milliseconds, at an uneven rate.
 
@@ -87,14 +87,14 @@ def test_other_containers_keep_their_frames_and_colours(tmp_path, suffix, codec)
 @pytest.mark.parametrize("method", [translate, enhance])
 @pytest.mark.parametrize("speed", [0, 2], ids=["still", "pan"])
 def test_flicker_is_at_most_half_that_of_single_frames(scenes, method, speed):
-    chance, steadier = np.random.default_rng(0), Steadier()
+    chance, smoother = np.random.default_rng(0), TemporalSmoother()
     single, steady = [], []
     for n in range(8):
         view = scenes[0][:, speed * n : speed * n + 320]
         frame = (view + chance.normal(0, 2, view.shape)).round().clip(0, 255).astype(np.uint8)
         aligned = np.s_[:, 30 - speed * n : 300 - speed * n]
         single.append((result := method(frame))[aligned].astype(float))
-        steady.append(steadier(frame, result)[aligned].astype(float))
+        steady.append(smoother(frame, result)[aligned].astype(float))
     flicker, plain = (np.abs(np.diff(results, axis=0)).mean() for results in (steady, single))
     assert flicker < 0.5 * plain
     assert np.abs(np.mean(steady[4:], 0) - np.mean(single, 0)).mean() < 3, (
@@ -103,12 +103,12 @@ def test_flicker_is_at_most_half_that_of_single_frames(scenes, method, speed):
 
 
 def test_a_cut_and_a_passing_thing_leave_no_ghost(scenes):
-    steadier, passing = Steadier(), scenes[1].copy()
-    steadier(scenes[0], translate(scenes[0]))
+    smoother, passing = TemporalSmoother(), scenes[1].copy()
+    smoother(scenes[0], translate(scenes[0]))
     passing[20:50, 100:130] = 200
-    assert np.array_equal(steadier(passing, translate(passing)), translate(passing))
+    assert np.array_equal(smoother(passing, translate(passing)), translate(passing))
     result = translate(scenes[1])
-    ghost = steadier(scenes[1], result)[20:50, 100:130].astype(float) - result[20:50, 100:130]
+    ghost = smoother(scenes[1], result)[20:50, 100:130].astype(float) - result[20:50, 100:130]
     assert np.abs(ghost).mean() < 2
     assert np.abs(ghost).max() < 30
 

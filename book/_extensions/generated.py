@@ -11,14 +11,14 @@ from typing import Any
 from sphinx.application import Sphinx
 
 from n2d3_core import cli
-from n2d3_core.enhancement import recipe as enhancer
+from n2d3_core.enhancement import config as enhancer
 from n2d3_core.training.settings import PriorSettings, RunSettings, TranslatorSettings
-from n2d3_core.translation import recipe as translator
-from n2d3_core.understanding import recipe as uniprior
+from n2d3_core.translation import config as translator
+from n2d3_core.understanding import config as uniprior
 
 FOLDER = Path(__file__).parents[1] / "generated"
 # Their options are on the parameters page, once.
-_GROUPS_LEFT_OUT = ("**Run**", "**Recipe")
+_GROUPS_LEFT_OUT = ("**Run**", "**TranslatorConfig")
 
 
 def meanings(settings: type) -> dict[str, str]:
@@ -51,13 +51,13 @@ def parameters() -> str:
     sections = {
         "Every trainer": table(RunSettings, default),
         "The translator's run": table(TranslatorSettings, default),
-        "The translator's recipe": table(translator.Recipe, translator.PRESETS),
+        "The translator's recipe": table(translator.TranslatorConfig, translator.PRESETS),
         "UniPrior's runs": table(PriorSettings, default),
         **{
-            f"The recipe of `{task}`": table(uniprior.PriorRecipe, presets)
+            f"The recipe of `{task}`": table(uniprior.UniPriorConfig, presets)
             for task, presets in uniprior.PRESETS.items()
         },
-        "The enhancer's recipe": table(enhancer.EnhancerRecipe, enhancer.PRESETS),
+        "The enhancer's recipe": table(enhancer.EnhancerConfig, enhancer.PRESETS),
     }
     opening = (
         "# Parameters\n\nEach is `-p batch_size 8` to papermill, `--batch-size 8` on the command "

@@ -16,7 +16,7 @@ from n2d3_core.datasets import (
 )
 from n2d3_core.datasets.layout import Dataset, LabelledSet, MissingDataError, Reader
 from n2d3_core.errors import DataError, SettingsError, suggest
-from n2d3_core.io.paths import AnyPath, default_data_root
+from n2d3_core.media.paths import AnyPath, default_data_root
 
 CLASSIFICATION = {
     "samples": Reader(samples.read_scenes, samples.LAYOUT, samples.SOURCE),

@@ -20,8 +20,8 @@ from n2d3_core.datasets.layout import (
     pictures_in,
 )
 from n2d3_core.errors import DataError
-from n2d3_core.io import atomic
-from n2d3_core.io.paths import cache_folder
+from n2d3_core.media import atomic
+from n2d3_core.media.paths import cache_folder
 
 LAYOUT = (
     "100k/{train,val}/ID.jpg, each with its ID.json; or images/100k/{train,val}/*.jpg, and "

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from n2d3_core.datasets.layout import Example, LabelledSet, MissingDataError, Reader, find_child
 from n2d3_core.errors import DataError
-from n2d3_core.io.pictures import list_pictures
+from n2d3_core.media.pictures import list_pictures
 
 _CODAN_CLASSES = (
     *("Bicycle", "Car", "Motorbike", "Bus", "Boat"),

@@ -10,10 +10,10 @@ import numpy as np
 
 from n2d3_core.datasets import faces, samples, street_scenes
 from n2d3_core.datasets.layout import Corners, LabelledSet, MissingDataError, Reader, fingerprint
-from n2d3_core.io import atomic
-from n2d3_core.io.masks import write_mask
-from n2d3_core.io.paths import cache_folder, project_folder
-from n2d3_core.io.pictures import cut_box, read_picture, resize_picture, write_picture
+from n2d3_core.media import atomic
+from n2d3_core.media.masks import write_mask
+from n2d3_core.media.paths import cache_folder, project_folder
+from n2d3_core.media.pictures import cut_box, read_picture, resize_picture, write_picture
 
 # Parts that show one class alone, as x1, y1, x2, y2 in shares of the photo. Model-labelled.
 _PIECES: dict[str, dict[str, Corners]] = {

@@ -9,8 +9,8 @@ import numpy as np
 from torch import Tensor
 
 from n2d3_core.datasets.stream import MEMORY, Loaded, Stream
-from n2d3_core.io.pictures import read_picture, resize_picture, to_eight_bits
-from n2d3_core.io.tensors import to_tensor
+from n2d3_core.media.pictures import read_picture, resize_picture, to_eight_bits
+from n2d3_core.media.tensors import to_tensor
 
 
 class CropStream(Stream[Path]):

@@ -14,9 +14,9 @@ from torch import Tensor
 from n2d3_core.datasets.layout import NIGHT_LIGHT, Example
 from n2d3_core.datasets.stream import Loaded, Stream
 from n2d3_core.errors import PictureError
-from n2d3_core.io.masks import read_mask
-from n2d3_core.io.pictures import cut_box, read_picture, resize_picture, to_eight_bits
-from n2d3_core.io.tensors import to_tensor
+from n2d3_core.media.masks import read_mask
+from n2d3_core.media.pictures import cut_box, read_picture, resize_picture, to_eight_bits
+from n2d3_core.media.tensors import to_tensor
 
 Change = Callable[[np.ndarray], np.ndarray]
 _HEADROOM = 1.25  # Kept this much larger than the network's input, to cut windows from.

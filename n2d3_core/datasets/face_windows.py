@@ -12,8 +12,8 @@ from torch.nn.utils.rnn import pad_sequence
 from n2d3_core.datasets.examples import ExampleReader
 from n2d3_core.datasets.layout import Example
 from n2d3_core.datasets.stream import Loaded, Stream
-from n2d3_core.io.pictures import resize_picture, to_eight_bits
-from n2d3_core.io.tensors import to_tensor
+from n2d3_core.media.pictures import resize_picture, to_eight_bits
+from n2d3_core.media.tensors import to_tensor
 
 _LONGEST_KEPT = 2048
 _SMALLEST_FACE = 0.025, 16  # As a share of the window, and in pixels.

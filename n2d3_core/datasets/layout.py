@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from n2d3_core.errors import DataError
-from n2d3_core.io.pictures import list_pictures
+from n2d3_core.media.pictures import list_pictures
 
 Corners = tuple[float, float, float, float]
 MAX_LABEL_BYTES = 2**28

@@ -6,8 +6,8 @@ from pathlib import Path
 from torch import Tensor
 
 from n2d3_core.datasets.layout import MissingDataError, pictures_in
-from n2d3_core.io.pictures import read_picture
-from n2d3_core.io.tensors import to_tensor
+from n2d3_core.media.pictures import read_picture
+from n2d3_core.media.tensors import to_tensor
 
 
 def read_pairs(split: Path) -> Iterator[tuple[Tensor, Tensor]]:

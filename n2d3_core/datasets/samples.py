@@ -14,7 +14,7 @@ from n2d3_core.datasets.layout import (
     pictures_in,
     split,
 )
-from n2d3_core.io.pictures import read_picture
+from n2d3_core.media.pictures import read_picture
 
 LAYOUT = "night/, day/ and CREDITS.tsv"
 SOURCE = "the data/samples folder of the N2D3 repository"

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from n2d3_core.errors import DataError, PictureError
-from n2d3_core.io.left_out import LeftOut
+from n2d3_core.media.left_out import LeftOut
 
 MEMORY = 600 * 2**20
 

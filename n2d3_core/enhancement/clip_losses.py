@@ -8,11 +8,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from n2d3_core.enhancement.prompts import LOW_LIGHT, NORMAL_LIGHT
-from n2d3_core.io.cache import remembered
-from n2d3_core.io.devices import has_fast_bfloat16
-from n2d3_core.io.extras import import_extra
-from n2d3_core.io.pretrained import download_error
-from n2d3_core.io.tensors import resize
+from n2d3_core.media.cache import remembered
+from n2d3_core.media.extras import import_extra
+from n2d3_core.media.pretrained import download_error
+from n2d3_core.ops.devices import has_fast_bfloat16
+from n2d3_core.ops.resizing import resize
 
 _ARCHITECTURE, _HUB_NAME = "ViT-B-32-quickgelu", "vit_base_patch32_clip_224.openai"
 

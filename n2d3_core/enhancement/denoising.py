@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from n2d3_core.io.strips import with_margin
-from n2d3_core.io.tensors import to_array
+from n2d3_core.media.tensors import to_array
+from n2d3_core.ops.strips import with_margin
 
 
 def noise_level(grey: np.ndarray) -> float:

@@ -8,14 +8,15 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from n2d3_core.enhancement import clip_losses, visual_losses
+from n2d3_core.enhancement.config import EnhancerConfig
 from n2d3_core.enhancement.denoising import denoise
-from n2d3_core.enhancement.metering import Metering, meter
+from n2d3_core.enhancement.exposure_estimation import Metering, meter
 from n2d3_core.enhancement.network import ImplicitNetwork
-from n2d3_core.enhancement.recipe import EnhancerRecipe
 from n2d3_core.enhancement.upsampling import fit_to_guide, follow_guide
 from n2d3_core.errors import SettingsError
-from n2d3_core.io.strips import with_enlarged
-from n2d3_core.io.tensors import resize, without_autocast
+from n2d3_core.media.tensors import without_autocast
+from n2d3_core.ops.resizing import resize
+from n2d3_core.ops.strips import with_enlarged
 from n2d3_core.physics.consistency import consistency_loss
 from n2d3_core.physics.regions import illuminance
 from n2d3_core.physics.signal_prior import standard_prior
@@ -24,9 +25,9 @@ _TINY = 1e-6
 
 
 @without_autocast()
-def enhance_pictures(pictures: Tensor, recipe: EnhancerRecipe) -> Tensor:
+def enhance_pictures(pictures: Tensor, config: EnhancerConfig) -> Tensor:
     """(B, 3, H, W) in [0, 1]. One by one, so that no result depends on its neighbours."""
-    results = [Adaptation(picture, recipe).fit().result() for picture in pictures.split(1)]
+    results = [Adaptation(picture, config).fit().result() for picture in pictures.split(1)]
     return torch.cat(results) if len(results) > 1 else results[0]
 
 
@@ -55,26 +56,26 @@ class Adaptation:
 
     @torch.inference_mode(False)
     def __init__(
-        self, picture: Tensor, recipe: EnhancerRecipe, kind: type[ImplicitNetwork] = ImplicitNetwork
+        self, picture: Tensor, config: EnhancerConfig, kind: type[ImplicitNetwork] = ImplicitNetwork
     ) -> None:
-        self.picture, self.recipe = picture, recipe
-        self.small = resize(picture.detach(), (recipe.side, recipe.side)).clone()
+        self.picture, self.config = picture, config
+        self.small = resize(picture.detach(), (config.side, config.side)).clone()
         self.value = illuminance(self.small)[0]
-        self.network = kind(recipe.hidden).to(picture.device)
+        self.network = kind(config.hidden).to(picture.device)
         self.metering: Metering | None = None
         self._shade = torch.ones_like(self.small[:, :1])
-        if recipe.start == "metered":
+        if config.start == "metered":
             self.metering = meter(picture.detach())
             self._shade = resize(self.metering.small_shade, self.value.shape)
             for weight in self.network.last.parameters():
                 torch.nn.init.zeros_(weight)
-        self._prior = standard_prior(self.small) if recipe.consistency_weight else None
+        self._prior = standard_prior(self.small) if config.consistency_weight else None
         self._adam = _Adam(
-            list(self.network.parameters()), recipe.learning_rate, recipe.weight_decay
+            list(self.network.parameters()), config.learning_rate, config.weight_decay
         )
 
     def fit(self) -> "Adaptation":
-        for _ in range(self.recipe.steps):
+        for _ in range(self.config.steps):
             self.step()
         return self
 
@@ -87,26 +88,26 @@ class Adaptation:
 
     def losses(self) -> Iterator[tuple[str, float, Tensor]]:
         """Each loss, with its name and weight. The costly ones are left out at weight 0."""
-        recipe, output = self.recipe, self.network(self.value)
+        config, output = self.config, self.network(self.value)
         enhanced = self.relit(self.small, output, self._shade)
         result = illuminance(enhanced)[0]
-        if recipe.objective == "colie":
+        if config.objective == "colie":
             light = self.value + output.sigmoid()
-            yield "spatial", recipe.spatial_weight, visual_losses.spatial_loss(light, self.value)
-            yield "smoothness", recipe.smoothness_weight, visual_losses.colie_smoothness_loss(light)
-            yield "exposure", recipe.exposure_weight, visual_losses.colie_exposure_loss(light)
+            yield "spatial", config.spatial_weight, visual_losses.spatial_loss(light, self.value)
+            yield "smoothness", config.smoothness_weight, visual_losses.colie_smoothness_loss(light)
+            yield "exposure", config.exposure_weight, visual_losses.colie_exposure_loss(light)
         else:
-            exposure = visual_losses.exposure_loss(result, recipe.curve_a, recipe.curve_b)
-            yield "spatial", recipe.spatial_weight, visual_losses.spatial_loss(result, self.value)
-            yield "smoothness", recipe.smoothness_weight, visual_losses.smoothness_loss(result)
-            yield "exposure", recipe.exposure_weight, exposure
-        yield "sparsity", recipe.sparsity_weight, result.mean()
-        yield "light effect", recipe.light_effect_weight, visual_losses.light_effect_loss(result)
+            exposure = visual_losses.exposure_loss(result, config.curve_a, config.curve_b)
+            yield "spatial", config.spatial_weight, visual_losses.spatial_loss(result, self.value)
+            yield "smoothness", config.smoothness_weight, visual_losses.smoothness_loss(result)
+            yield "exposure", config.exposure_weight, exposure
+        yield "sparsity", config.sparsity_weight, result.mean()
+        yield "light effect", config.light_effect_weight, visual_losses.light_effect_loss(result)
         if self._prior is not None:
-            change = consistency_loss(standard_prior(enhanced), self._prior, recipe.alpha)
-            yield "consistency", recipe.consistency_weight, change
-        if recipe.clip_weight:
-            yield "clip", recipe.clip_weight, self._clip_loss(enhanced)
+            change = consistency_loss(standard_prior(enhanced), self._prior, config.alpha)
+            yield "consistency", config.consistency_weight, change
+        if config.clip_weight:
+            yield "clip", config.clip_weight, self._clip_loss(enhanced)
 
     def relit(self, picture: Tensor, output: Tensor, shade: Tensor) -> Tensor:
         """Eq. 1, V̂ = V / (V + f), with hue and saturation kept.
@@ -130,7 +131,7 @@ class Adaptation:
         result = with_enlarged(relight, self.picture, lines, self._shade)
         # Noise that was not amplified is left alone.
         amplified = 1 - 1 / float(self.metering.gain.max()) if self.metering else 1.0
-        if strength := self.recipe.denoise * amplified:
+        if strength := self.config.denoise * amplified:
             clean = denoise(result.detach(), strength)
             # OpenCV has no gradients, so the noise that it removes counts as a constant.
             result = clean + (result - result.detach()) if result.requires_grad else clean
@@ -138,6 +139,6 @@ class Adaptation:
 
     def _clip_loss(self, enhanced: Tensor) -> Tensor:
         judge = clip_losses.open_judge(enhanced.device)
-        if self.recipe.clip_loss == "push_pull":
+        if self.config.clip_loss == "push_pull":
             return clip_losses.push_pull_loss(judge.cosines(enhanced))
         return clip_losses.intermediate_loss(judge.cosines(enhanced), judge.logit_scale)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from n2d3_core.io.masks import IGNORED
+from n2d3_core.media.masks import IGNORED
 
 
 def sparse_confusion(truth: Tensor, predicted: Tensor, classes: int) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from n2d3_core.io.pretrained import create_network
+from n2d3_core.media.pretrained import create_network
 from n2d3_core.understanding.stem import add_prior
 
 _STEMS: tuple[Literal["wide", "front"], ...] = ("wide", "front")

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from n2d3_core.evaluation.estimates import Estimate, bootstrap_mean
-from n2d3_core.io.pictures import read_picture, resize_picture, to_eight_bits
+from n2d3_core.media.pictures import read_picture, resize_picture, to_eight_bits
 
 _RATIO = 0.8
 _TOLERANCE = 5.0

@@ -13,11 +13,11 @@ from n2d3_core.datasets.bdd100k import OBJECT_CLASSES, object_class
 from n2d3_core.datasets.layout import Box
 from n2d3_core.evaluation.confusion import balanced_accuracy, sparse_confusion
 from n2d3_core.evaluation.estimates import Estimate, bootstrap_confusion
-from n2d3_core.io.cache import remembered
-from n2d3_core.io.devices import move_to
-from n2d3_core.io.pictures import cut_box
-from n2d3_core.io.pretrained import Pretrained
-from n2d3_core.io.tensors import to_tensor
+from n2d3_core.media.cache import remembered
+from n2d3_core.media.pictures import cut_box
+from n2d3_core.media.pretrained import Pretrained
+from n2d3_core.media.tensors import to_tensor
+from n2d3_core.ops.devices import move_to
 
 OBJECT_NETWORK = "resnet18.tv_in1k"
 CROP_SIZE = 96

@@ -13,9 +13,9 @@ from torch import Tensor
 from n2d3_core.datasets.examples import Change, ExampleReader, synthetic_night
 from n2d3_core.datasets.layout import Example, LabelledSet
 from n2d3_core.errors import PictureError
-from n2d3_core.io.left_out import LeftOut
-from n2d3_core.io.pictures import resize_picture
-from n2d3_core.io.tensors import to_array, to_tensor
+from n2d3_core.media.left_out import LeftOut
+from n2d3_core.media.pictures import resize_picture
+from n2d3_core.media.tensors import to_array, to_tensor
 from n2d3_core.understanding.network import TaskNetwork
 
 Enhancer = Callable[[Tensor], Tensor]
@@ -83,6 +83,6 @@ class Tester:
 
     def _shrink(self, picture: np.ndarray) -> np.ndarray:
         """Before darkening, or a large photo's noise would average away."""
-        recipe, (height, width) = self.network.recipe, picture.shape[:2]
+        recipe, (height, width) = self.network.config, picture.shape[:2]
         scale = min(1, max(recipe.height / height, recipe.width / width))
         return resize_picture(picture, round(height * scale), round(width * scale))

@@ -13,12 +13,13 @@ from torch import Tensor
 from n2d3_core.errors import DataError, ModelError
 from n2d3_core.evaluation.distances import frechet_distance, kernel_distance_of_draws
 from n2d3_core.evaluation.estimates import Estimate, bootstrap
-from n2d3_core.io.cache import remembered
-from n2d3_core.io.devices import move_to
-from n2d3_core.io.extras import import_extra
-from n2d3_core.io.pretrained import Pretrained
-from n2d3_core.io.tensors import bicubic, to_tensor
-from n2d3_core.io.torch_files import load_weights
+from n2d3_core.media.cache import remembered
+from n2d3_core.media.extras import import_extra
+from n2d3_core.media.pretrained import Pretrained
+from n2d3_core.media.tensors import to_tensor
+from n2d3_core.media.torch_files import load_weights
+from n2d3_core.ops.devices import move_to
+from n2d3_core.ops.resizing import bicubic
 
 INCEPTION = "inception_v3.tv_in1k"
 STANDARD_FILE = "pt_inception-2015-12-05-6726825d.pth"

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from n2d3_core.augment.camera import brighten, gain_for_mean
 from n2d3_core.evaluation.estimates import Estimate, bootstrap_mean
 from n2d3_core.evaluation.similarity import structural_similarity
-from n2d3_core.io.tensors import to_array
-from n2d3_core.physics.exposure import brighten, gain_for_mean
+from n2d3_core.media.tensors import to_array
 
 
 def plain_control(pictures: Tensor) -> Tensor:

@@ -16,9 +16,9 @@ from n2d3_core.evaluation.estimates import Estimate, Metric
 from n2d3_core.evaluation.matching import Matches
 from n2d3_core.evaluation.objects import Objects
 from n2d3_core.evaluation.segmenting import Segmentation, open_segmenter
-from n2d3_core.io.left_out import LeftOut
-from n2d3_core.io.pictures import read_picture, to_eight_bits
-from n2d3_core.io.tensors import to_array, to_tensor
+from n2d3_core.media.left_out import LeftOut
+from n2d3_core.media.pictures import read_picture, to_eight_bits
+from n2d3_core.media.tensors import to_array, to_tensor
 
 METRICS = ("inception", "dinov2", "objects", "lpips", "ssim", "sift", "miou")
 UNTRANSLATED = "night as it is"

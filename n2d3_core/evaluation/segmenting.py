@@ -12,10 +12,11 @@ from n2d3_core.datasets.street_scenes import CITYSCAPES_CLASSES
 from n2d3_core.errors import ModelError
 from n2d3_core.evaluation.confusion import mean_iou, sparse_confusion
 from n2d3_core.evaluation.estimates import Estimate, bootstrap_confusion
-from n2d3_core.io.extras import import_extra
-from n2d3_core.io.masks import read_mask
-from n2d3_core.io.pretrained import IMAGENET_MEAN, IMAGENET_STD
-from n2d3_core.io.tensors import bicubic, to_tensor
+from n2d3_core.media.extras import import_extra
+from n2d3_core.media.masks import read_mask
+from n2d3_core.media.pretrained import IMAGENET_MEAN, IMAGENET_STD
+from n2d3_core.media.tensors import to_tensor
+from n2d3_core.ops.resizing import bicubic
 from n2d3_core.understanding.network_files import load_network
 from n2d3_core.understanding.segmentation import best_classes
 
@@ -37,9 +38,9 @@ def open_segmenter(path: Path, device: torch.device) -> Segmenter:
     if path.suffix.lower() == ".onnx":
         return _open_onnx(path)
     network = load_network(path, "segment", device)
-    size = f"{network.recipe.width}x{network.recipe.height}"
+    size = f"{network.config.width}x{network.config.height}"
     return Segmenter(
-        f"our {network.recipe.backbone} segmenter ({network.recipe.method}) at {size}",
+        f"our {network.config.backbone} segmenter ({network.config.method}) at {size}",
         lambda picture: network(picture.to(device)).cpu(),
     )
 

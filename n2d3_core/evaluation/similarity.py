@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 
 from n2d3_core.evaluation.estimates import Estimate, bootstrap_mean
-from n2d3_core.io.cache import remembered
-from n2d3_core.io.devices import move_to
-from n2d3_core.io.extras import import_extra
-from n2d3_core.io.pretrained import Pretrained
-from n2d3_core.io.tensors import bicubic, to_tensor
-from n2d3_core.io.torch_files import load_weights
+from n2d3_core.media.cache import remembered
+from n2d3_core.media.extras import import_extra
+from n2d3_core.media.pretrained import Pretrained
+from n2d3_core.media.tensors import to_tensor
+from n2d3_core.media.torch_files import load_weights
+from n2d3_core.ops.devices import move_to
+from n2d3_core.ops.resizing import bicubic
 
 _VGG = "vgg16.tv_in1k"
 _HEIGHT, _WIDTH = 256, 512  # Appendix D.

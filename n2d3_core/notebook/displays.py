@@ -12,9 +12,9 @@ from torch import Tensor
 from n2d3_core import plots
 from n2d3_core.datasets.samples import credits
 from n2d3_core.evaluation import reports
-from n2d3_core.io.paths import default_data_root
-from n2d3_core.io.pictures import read_picture, resize_picture
-from n2d3_core.io.tensors import to_tensor
+from n2d3_core.media.paths import default_data_root
+from n2d3_core.media.pictures import read_picture, resize_picture
+from n2d3_core.media.tensors import to_tensor
 
 Photos = Sequence[str | Path]
 

@@ -5,8 +5,8 @@ import sys
 from IPython.display import Image, Markdown, display, update_display
 
 from n2d3_core import plots
+from n2d3_core.experiments.progress import ProgressBars
 from n2d3_core.notebook.displays import Photos, show
-from n2d3_core.progress import ProgressBars
 from n2d3_core.training.loop import Status
 from n2d3_core.training.run_folder import RunFolder
 

@@ -12,13 +12,13 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from n2d3_core import plots
+from n2d3_core.augment.camera import GAMMA
 from n2d3_core.errors import N2D3Error
-from n2d3_core.io.extras import import_extra
-from n2d3_core.io.paths import AnyPath
+from n2d3_core.inference.pictures import translate
+from n2d3_core.media.extras import import_extra
+from n2d3_core.media.paths import AnyPath
 from n2d3_core.notebook.displays import load_picture, show_caption
-from n2d3_core.physics.exposure import GAMMA
 from n2d3_core.physics.regions import colour_regions, disentangle_regions
-from n2d3_core.workflows.inference import translate
 
 
 def explore_regions(photo: str | Path) -> None:

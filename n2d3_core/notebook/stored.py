@@ -11,7 +11,7 @@ from n2d3_core import plots
 from n2d3_core.evaluation import reports, seeds
 from n2d3_core.evaluation.estimates import Estimate
 from n2d3_core.evaluation.scoring import Scores
-from n2d3_core.io.paths import tables_folder
+from n2d3_core.media.paths import tables_folder
 from n2d3_core.notebook.displays import show, show_table
 
 

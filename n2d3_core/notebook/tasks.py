@@ -9,17 +9,18 @@ import torch
 from IPython.display import Markdown, display
 
 from n2d3_core import plots
+from n2d3_core.augment.camera import brighten, gain_for_mean
 from n2d3_core.datasets.layout import spread
 from n2d3_core.evaluation import confusion
 from n2d3_core.evaluation.estimates import Estimate
 from n2d3_core.evaluation.precision import RECALLS
 from n2d3_core.evaluation.predictions import Prediction, Tester
-from n2d3_core.io import overlays
-from n2d3_core.io.tensors import resize, to_array
+from n2d3_core.experiments.prior_plan import PriorPlan
+from n2d3_core.inference.models import open_network
+from n2d3_core.media import overlays
+from n2d3_core.media.tensors import to_array
 from n2d3_core.notebook.displays import Photos, show, show_table
-from n2d3_core.physics.exposure import brighten, gain_for_mean
-from n2d3_core.workflows.models import open_network
-from n2d3_core.workflows.prior_plan import PriorPlan
+from n2d3_core.ops.resizing import resize
 
 _GAMMA = 0.45
 

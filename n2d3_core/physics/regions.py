@@ -7,7 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from n2d3_core.io.strips import with_margin
+from n2d3_core.ops.strips import with_margin
 from n2d3_core.physics.invariant import invariant
 
 _LEVELS = 256

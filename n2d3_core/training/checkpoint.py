@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from n2d3_core.io.model_files import load_tensors, save_tensors
+from n2d3_core.media.model_files import load_tensors, save_tensors
 from n2d3_core.training.learner import Learner
 
 _KIND = "training checkpoint"

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from n2d3_core.errors import TrainingError
-from n2d3_core.io.threads import map_ahead
+from n2d3_core.ops.threads import map_ahead
 from n2d3_core.training.budget import Budget
 from n2d3_core.training.checkpoint import Position, load_checkpoint, save_checkpoint
 from n2d3_core.training.learner import Learner

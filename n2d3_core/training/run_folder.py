@@ -11,9 +11,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from n2d3_core.errors import SettingsError, TrainingError
-from n2d3_core.io import atomic
-from n2d3_core.io.migrations import FORMAT_VERSION, as_first_stated, migrated
-from n2d3_core.io.paths import runs_folder
+from n2d3_core.media import atomic
+from n2d3_core.media.migrations import FORMAT_VERSION, as_first_stated, migrated
+from n2d3_core.media.paths import runs_folder
 
 # A killed papermill leaves its kernel alive for a moment, and the lock with it.
 _LOCK_PATIENCE_SECONDS = 3

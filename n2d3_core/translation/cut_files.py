@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from n2d3_core.errors import ModelError
-from n2d3_core.io.torch_files import load_weights
+from n2d3_core.media.torch_files import load_weights
 from n2d3_core.translation.resnet_generator import ResnetGenerator
 
 SUFFIXES = (".pth", ".pt")

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from n2d3_core.physics.night_twins import surroundings
+from n2d3_core.augment.night_twins import surroundings
 from n2d3_core.physics.regions import illuminance
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from n2d3_core.io.pretrained import Pretrained
+from n2d3_core.media.pretrained import Pretrained
 from n2d3_core.translation.discriminators import FeatureCritic
 
 _STAGES = (2, 3, 4)  # In timm's count: strides 4 to 16 of a VGG, and 8 to 32 of a ResNet.

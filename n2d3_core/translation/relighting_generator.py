@@ -11,11 +11,11 @@ import torch
 from torch import Tensor, nn, sym_int, sym_max
 from torch.nn import functional as F
 
-from n2d3_core.io.strips import with_enlarged
-from n2d3_core.io.tensors import enlarge, resize
-from n2d3_core.physics.exposure import brighten, gain_for_mean
-from n2d3_core.physics.lamps import find_signals
+from n2d3_core.augment.camera import brighten, gain_for_mean
+from n2d3_core.ops.resizing import enlarge, resize
+from n2d3_core.ops.strips import with_enlarged
 from n2d3_core.translation.generator import Decoded, Generator
+from n2d3_core.translation.lamps import find_signals
 
 _SIZE_MULTIPLE = 32
 _COARSE_LEVEL = 2

@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor, nn, sym_int, sym_max, sym_min
 from torch.nn import functional as F
 
-from n2d3_core.io.tensors import resize
+from n2d3_core.ops.resizing import resize
 from n2d3_core.translation.generator import Decoded, Generator
 from n2d3_core.translation.layers import BlurDownsample, InstanceNorm, initialise_like_cut
 

@@ -10,34 +10,37 @@ import msgspec
 import torch
 
 from n2d3_core.errors import SettingsError
-from n2d3_core.io.model_files import frozen, load_network_file, load_tensors, save_tensors
+from n2d3_core.media.model_files import frozen, load_network_file, load_tensors, save_tensors
 from n2d3_core.translation import cut_files
+from n2d3_core.translation.config import TranslatorConfig
 from n2d3_core.translation.generator import Generator
-from n2d3_core.translation.recipe import Recipe
 from n2d3_core.translation.relighting_generator import RelightingGenerator
 from n2d3_core.translation.resnet_generator import ResnetGenerator
 
 _KIND = "night-to-day translator"
 
 
-def build_generator(recipe: Recipe) -> Generator:
-    if recipe.generator == "resnet9":
-        cover = recipe.zoom * recipe.crop_height, recipe.zoom * recipe.crop_width
-        return ResnetGenerator(recipe.width, cover if recipe.inference_size == "trained" else None)
-    return RelightingGenerator(recipe.width, recipe.crop_height * recipe.crop_width)
+def build_generator(config: TranslatorConfig) -> Generator:
+    if config.generator == "resnet9":
+        cover = config.zoom * config.crop_height, config.zoom * config.crop_width
+        return ResnetGenerator(config.width, cover if config.inference_size == "trained" else None)
+    return RelightingGenerator(config.width, config.crop_height * config.crop_width)
 
 
 def save_translator(
-    path: Path, generator: Generator, recipe: Recipe, provenance: Mapping[str, Any]
+    path: Path, generator: Generator, config: TranslatorConfig, provenance: Mapping[str, Any]
 ) -> None:
-    save_tensors(path, generator.state_dict(), _KIND, {**provenance, **asdict(recipe)})
+    save_tensors(path, generator.state_dict(), _KIND, {**provenance, **asdict(config)})
 
 
 def load_translator(path: Path, device: torch.device) -> Generator:
     if path.suffix.lower() in cut_files.SUFFIXES:
         return frozen(cut_files.load_cut_generator(path), device)
     return load_network_file(
-        path, _KIND, lambda settings: build_generator(msgspec.convert(settings, Recipe)), device
+        path,
+        _KIND,
+        lambda settings: build_generator(msgspec.convert(settings, TranslatorConfig)),
+        device,
     )
 
 
@@ -47,7 +50,7 @@ def notice_of(path: Path) -> dict[str, str]:
     return {"notice": settings["notice"]} if "notice" in settings else {}
 
 
-def describe_start(path: Path, recipe: Recipe) -> dict[str, Any]:
+def describe_start(path: Path, config: TranslatorConfig) -> dict[str, Any]:
     """What a run that goes on from this model must record: its digest, and its data's notice."""
     if path.suffix.lower() in cut_files.SUFFIXES:
         width = cut_files.load_cut_generator(path).contrasted_channels[1] // 2
@@ -55,7 +58,7 @@ def describe_start(path: Path, recipe: Recipe) -> dict[str, Any]:
     else:
         settings = load_tensors(path, _KIND)[1]
     for name in ("generator", "width"):
-        if settings.get(name) != getattr(recipe, name):
+        if settings.get(name) != getattr(config, name):
             raise SettingsError(f"To start from {path}, set {name} to {settings.get(name)}.")
     return {
         "start_from": f"SHA-256 {hashlib.sha256(path.read_bytes()).hexdigest()[:12]}",

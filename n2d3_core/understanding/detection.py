@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from n2d3_core.io.tensors import resize, without_autocast
+from n2d3_core.media.tensors import without_autocast
+from n2d3_core.ops.resizing import resize
 from n2d3_core.understanding.head import Head
 
 _CELL = 32

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from n2d3_core.io.tensors import enlarge
+from n2d3_core.ops.resizing import enlarge
 from n2d3_core.understanding.detection import (
     Detector,
     cell_centres,

@@ -17,7 +17,7 @@ from n2d3_core.understanding.detection import (
     ignored_boxes,
     one_pixel,
 )
-from n2d3_core.understanding.pyramid import Pyramid
+from n2d3_core.understanding.fpn import Pyramid
 
 _STRIDES = (8, 16, 32)
 _CELLS_ON_A_FACE = 2.5, 7  # A level takes the faces whose side spans this many of its cells.

@@ -7,16 +7,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from n2d3_core.errors import ModelError
-from n2d3_core.io.model_files import refuse_spoilt_result
-from n2d3_core.io.pretrained import create_network, input_statistics
-from n2d3_core.io.tensors import resize, without_autocast
+from n2d3_core.media.model_files import refuse_spoilt_result
+from n2d3_core.media.pretrained import create_network, input_statistics
+from n2d3_core.media.tensors import without_autocast
+from n2d3_core.ops.resizing import resize
 from n2d3_core.physics.signal_prior import SignalPrior
 from n2d3_core.understanding.classification import Classifier
+from n2d3_core.understanding.config import Task, UniPriorConfig
 from n2d3_core.understanding.detection import shrunk
 from n2d3_core.understanding.dsfd import DualShot
 from n2d3_core.understanding.head import Head
 from n2d3_core.understanding.light_detector import LightDetector
-from n2d3_core.understanding.recipe import PriorRecipe, Task
 from n2d3_core.understanding.refinenet import RefineNet
 from n2d3_core.understanding.segmentation import LightSegmenter
 from n2d3_core.understanding.stem import add_prior, join
@@ -24,12 +25,12 @@ from n2d3_core.understanding.stem import add_prior, join
 _STRIDES = [4, 8, 16, 32]
 
 
-def _build_head(task: Task, recipe: PriorRecipe, channels: Sequence[int], classes: int) -> Head:
-    light = recipe.head == "light"
+def _build_head(task: Task, config: UniPriorConfig, channels: Sequence[int], classes: int) -> Head:
+    light = config.head == "light"
     if task == "detect_faces":
-        return (LightDetector if light else DualShot)(channels, recipe.head_width)
+        return (LightDetector if light else DualShot)(channels, config.head_width)
     if task == "segment":
-        return (LightSegmenter if light else RefineNet)(channels, classes, recipe.head_width)
+        return (LightSegmenter if light else RefineNet)(channels, classes, config.head_width)
     return Classifier(channels, classes)
 
 
@@ -37,21 +38,21 @@ class TaskNetwork(nn.Module):
     statistics: Tensor
 
     def __init__(
-        self, task: Task, recipe: PriorRecipe, classes: Sequence[str], pretrained: bool = True
+        self, task: Task, config: UniPriorConfig, classes: Sequence[str], pretrained: bool = True
     ) -> None:
         super().__init__()
-        self.task, self.recipe, self.classes = task, recipe, tuple(classes)
-        wanted = (-4, -3, -2, -1)[: recipe.stages]
+        self.task, self.config, self.classes = task, config, tuple(classes)
+        wanted = (-4, -3, -2, -1)[: config.stages]
         self.backbone = create_network(
-            recipe.backbone, pretrained, features_only=True, out_indices=wanted
+            config.backbone, pretrained, features_only=True, out_indices=wanted
         )
-        if self.backbone.feature_info.reduction() != _STRIDES[: recipe.stages]:
-            raise ModelError(f"backbone {recipe.backbone} has no stages at strides {_STRIDES}.")
+        if self.backbone.feature_info.reduction() != _STRIDES[: config.stages]:
+            raise ModelError(f"backbone {config.backbone} has no stages at strides {_STRIDES}.")
         self.channels: list[int] = self.backbone.feature_info.channels()
         self.register_buffer("statistics", input_statistics(self.backbone))
-        self.head = _build_head(task, recipe, self.channels, len(classes))
-        if recipe.has_prior:  # Last, so that every method starts from the same head.
-            add_prior(self.backbone, recipe.stem)
+        self.head = _build_head(task, config, self.channels, len(classes))
+        if config.has_prior:  # Last, so that every method starts from the same head.
+            add_prior(self.backbone, config.stem)
 
     @property
     def prior(self) -> SignalPrior | None:
@@ -70,18 +71,18 @@ class TaskNetwork(nn.Module):
     def fitted(self, pictures: Tensor, longest_side: int | None = None) -> Tensor:
         """At the network's input size. A detector's follows the picture's own shape."""
         if self.task == "detect_faces":
-            return shrunk(pictures, longest_side or self.recipe.longest_side)
+            return shrunk(pictures, longest_side or self.config.longest_side)
         aspects = pictures.new_full((len(pictures),), pictures.shape[3] / pictures.shape[2])
-        return self.framed(resize(pictures, (self.recipe.height, self.recipe.width)), aspects)
+        return self.framed(resize(pictures, (self.config.height, self.config.width)), aspects)
 
     def framed(self, pictures: Tensor, aspects: Tensor) -> Tensor:
         """With `keep_shape`, give stretched pictures half of their shape back, on a grey ground.
 
         `aspects` (B,) were their widths over their heights. All of it would cost too many pixels.
         """
-        if not self.recipe.keep_shape:
+        if not self.config.keep_shape:
             return pictures
-        wider = (aspects * self.recipe.height / self.recipe.width).sqrt().clamp(1 / 3, 3)
+        wider = (aspects * self.config.height / self.config.width).sqrt().clamp(1 / 3, 3)
         squeeze = torch.diag_embed(torch.stack([1 / wider, wider], 1).clamp(min=1))
         grid = F.affine_grid(F.pad(squeeze, (0, 1)), list(pictures.shape), align_corners=False)
         return F.grid_sample(pictures - 0.5, grid, align_corners=False) + 0.5

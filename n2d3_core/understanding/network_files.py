@@ -8,21 +8,23 @@ from typing import Any
 import msgspec
 import torch
 
-from n2d3_core.io.model_files import load_network_file, save_tensors
+from n2d3_core.media.model_files import load_network_file, save_tensors
+from n2d3_core.understanding.config import Task, UniPriorConfig
 from n2d3_core.understanding.network import TaskNetwork
-from n2d3_core.understanding.recipe import PriorRecipe, Task
 
 _KINDS = {"classify": "classifier", "segment": "segmenter", "detect_faces": "face detector"}
 
 
 def save_network(path: Path, network: TaskNetwork, provenance: Mapping[str, Any]) -> None:
-    settings = {**provenance, **asdict(network.recipe), "classes": network.classes}
+    settings = {**provenance, **asdict(network.config), "classes": network.classes}
     save_tensors(path, network.state_dict(), _KINDS[network.task], settings)
 
 
 def load_network(path: Path, task: Task, device: torch.device) -> TaskNetwork:
     def build(settings: Mapping[str, Any]) -> TaskNetwork:
         classes = msgspec.convert(settings.get("classes"), list[str])
-        return TaskNetwork(task, msgspec.convert(settings, PriorRecipe), classes, pretrained=False)
+        return TaskNetwork(
+            task, msgspec.convert(settings, UniPriorConfig), classes, pretrained=False
+        )
 
     return load_network_file(path, _KINDS[task], build, device)

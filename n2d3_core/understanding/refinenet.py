@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from n2d3_core.io.tensors import enlarge
+from n2d3_core.ops.resizing import enlarge
 from n2d3_core.understanding.segmentation import Segmenter
 
 

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from n2d3_core.io.masks import IGNORED
-from n2d3_core.io.tensors import average_to, enlarge, resize
+from n2d3_core.media.masks import IGNORED
+from n2d3_core.ops.resizing import average_to, enlarge, resize
+from n2d3_core.understanding.fpn import Pyramid
 from n2d3_core.understanding.head import Head
-from n2d3_core.understanding.pyramid import Pyramid
 
 _HARD_CLASSES = (3, 4, 5, 6, 7, 11, 12, 14, 15, 16, 17, 18)  # Cityscapes' small or rare ones.
 _PLACE_WEIGHT = 8  # Two channels among hundreds would take long to be heard.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from n2d3_core.errors import ModelError
-from n2d3_core.io.pretrained import input_statistics
+from n2d3_core.media.pretrained import input_statistics
 from n2d3_core.physics.signal_prior import PRIOR_CHANNELS, SignalPrior
 
 _CHANNELS = 3 + len(PRIOR_CHANNELS)

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from n2d3_core.errors import SettingsError
-from n2d3_core.io.pretrained import Pretrained
-from n2d3_core.io.tensors import average_to, resize
+from n2d3_core.media.pretrained import Pretrained
+from n2d3_core.ops.resizing import average_to, resize
 
 _PATCH = 14
 

@@ -1,0 +1,1 @@
+"""Day-to-night augmentation: a camera model, and synthetic low light."""

@@ -1,0 +1,47 @@
+"""A translator as one ONNX file."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+
+from n2d3_core.errors import SettingsError
+from n2d3_core.inference.models import find_model
+from n2d3_core.inference.pictures import ModelPath, open_translator
+from n2d3_core.media import atomic
+from n2d3_core.media.extras import import_extra
+from n2d3_core.media.paths import SHIPPED_MODEL, AnyPath
+from n2d3_core.translation.translator_files import notice_of
+
+
+def export(output: AnyPath, model: ModelPath = None) -> None:
+    """Write all that `translate` does, from `night` to `day`: float RGB (1, 3, H, W) in [0, 1]."""
+    path = Path(output).expanduser()
+    if path.suffix.lower() != ".onnx":
+        raise SettingsError(f"The output must end in .onnx, and {path} does not.")
+    ir = import_extra("onnxscript", "export").ir
+    generator = open_translator(model, torch.device("cpu"))
+    free = {2: torch.export.Dim.DYNAMIC, 3: torch.export.Dim.DYNAMIC}
+    for chatty in ("torch.onnx", "torch.utils._sympy.interp"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
+    # ONNX has no assertions, and PyTorch cannot trace those on sizes that follow from a root.
+    unchecked = torch._dynamo.config.patch(do_not_emit_runtime_asserts=True)
+    with unchecked, warnings.catch_warnings(action="ignore", category=FutureWarning):
+        program = torch.onnx.export(
+            generator,
+            (torch.zeros(1, 3, 360, 640),),
+            input_names=["night"],
+            output_names=["day"],
+            dynamic_shapes=(free,),
+            opset_version=18,
+            verbose=False,
+        )
+    assert program
+    graph = program.model.graph
+    for value in (*graph.inputs, *graph.outputs):
+        value.shape = ir.Shape([1, 3, "height", "width"])
+    for node in graph:
+        node.metadata_props.clear()  # Stack traces, with this machine's paths.
+    program.model.metadata_props.update(notice_of(find_model(model or SHIPPED_MODEL)))
+    atomic.write_bytes(path, program.model_proto.SerializeToString())

@@ -1,0 +1,78 @@
+"""Pretrained networks, by their timm names."""
+
+import logging
+import re
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from n2d3_core.errors import ModelError
+from n2d3_core.media.model_files import refuse_spoilt_weights
+from n2d3_core.ops.devices import move_to
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+def full_name(name: str) -> str:
+    """A timm name with the tag of the weights that it loads, which a bare name leaves out."""
+    import timm
+
+    network = name.rsplit("/", 1)[-1]
+    if "." in network or not (weights := timm.get_pretrained_cfg(network)):
+        return network
+    return f"{network}.{weights.tag}"
+
+
+def create_network(name: str, pretrained: bool = True, **options: Any) -> Any:
+    """A network of timm's own list. Names in model files come here, so none may point elsewhere."""
+    import timm
+
+    name = name.removeprefix("timm/")
+    if not (re.fullmatch(r"[\w.-]+", name) and timm.is_model(name)):
+        raise ModelError(f"{name!r} is not the name of a timm network, such as resnet18.tv_in1k")
+    # timm warns that the classifier's weights go unused, which is what we asked for.
+    logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
+    try:
+        return timm.create_model(name, pretrained=pretrained, **options)
+    except (OSError, RuntimeError) as error:
+        raise download_error(name, error) from error
+
+
+def download_error(name: str, cause: Exception) -> ModelError:
+    return ModelError(
+        f"Cannot load the pretrained network {name}: {cause}\nTo work offline, run "
+        f"`hf download timm/{name}` on a connected machine and copy its $HF_HOME here."
+    )
+
+
+def input_statistics(network: Any) -> Tensor:
+    """The mean and the deviation (2, 3, 1, 1) that a network's inputs are normalised with."""
+    known = getattr(network, "pretrained_cfg", {})
+    values = known.get("mean", IMAGENET_MEAN), known.get("std", IMAGENET_STD)
+    return torch.tensor(values).view(2, 3, 1, 1)
+
+
+class Pretrained(nn.Module):
+    """A frozen timm network that takes pictures in [0, 1] and always stays in evaluation mode."""
+
+    statistics: Tensor
+
+    def __init__(self, name: str, **options: Any) -> None:
+        super().__init__()
+        self.network = create_network(name, **options).eval().requires_grad_(False)
+        refuse_spoilt_weights(self.network, name)
+        self.register_buffer("statistics", input_statistics(self.network))
+
+    def prepare(self, device: torch.device, bfloat16: bool) -> "Pretrained":
+        """For training. Converted once, or autocast would convert the weights in every step."""
+        if bfloat16:
+            self.network.bfloat16()
+        return move_to(self, device)
+
+    def train(self, mode: bool = True) -> "Pretrained":
+        return super().train(False)
+
+    def forward(self, pictures: Tensor) -> Any:
+        mean, deviation = self.statistics
+        return self.network((pictures - mean) / deviation)

@@ -1,0 +1,145 @@
+"""A video track, to upright RGB frames and back."""
+
+import contextlib
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from n2d3_core.media.high_range import HLG, PQ, tone_mapped
+from n2d3_core.media.video.containers import NO_VIDEO
+from n2d3_core.media.video.tracks import Track
+from n2d3_core.ops.threads import map_ahead
+
+Frames = Iterator[np.ndarray]
+
+_ENCODERS = {
+    "webm": ("libvpx-vp9", {"crf": "24", "b": "0", "deadline": "realtime", "cpu-used": "8"}),
+    "avi": ("libx264", {"crf": "18", "preset": "superfast", "bf": "0"}),  # It cannot reorder.
+}
+_H264 = "libx264", {"crf": "18", "preset": "superfast"}
+_WITHOUT_ROTATION = ("avi", "mpegts")
+_BT709, _LIMITED_RANGE = 1, 1
+
+
+class _Turn(NamedTuple):
+    """From a stored frame to the one that is shown: perhaps transposed, and then mirrored."""
+
+    transposed: bool = False
+    down: int = 1
+    across: int = 1
+
+    @classmethod
+    def of(cls, matrix: list[int]) -> "_Turn":
+        a, b, _, c, d = matrix[:5]
+        transposed = abs(b) > abs(a)
+        return cls(transposed, *(-1 if x < 0 else 1 for x in ((b, c) if transposed else (d, a))))
+
+    def apply(self, frame: np.ndarray) -> np.ndarray:
+        turned = frame.swapaxes(0, 1) if self.transposed else frame
+        return np.ascontiguousarray(turned[:: self.down, :: self.across])
+
+    def inverse(self) -> "_Turn":
+        return _Turn(True, self.across, self.down) if self.transposed else self
+
+
+def add_encoder(writer: Any, track: Track) -> Any:
+    codec, options = _ENCODERS.get(writer.format.name, _H264)
+    return writer.add_stream(codec, track.stream.guessed_rate or 25, options)
+
+
+def encoded(track: Track, encoder: Any, change: Callable[[Frames], Frames]) -> Iterator[Any]:
+    """The packets of the changed frames. The first one also settles `encoder`'s description."""
+    import av
+
+    decoded = _progressive(_timed(track), track.stream.time_base)
+    if (first := next(decoded, None)) is None:
+        raise ValueError(NO_VIDEO)
+    stored = first.side_data.get("DISPLAYMATRIX")
+    matrix = np.frombuffer(bytes(stored), np.int32).tolist() if stored else None
+    turn = _Turn.of(matrix) if matrix else _Turn()
+    stays_upright = encoder.container.format.name in _WITHOUT_ROTATION
+    back = _Turn() if stays_upright else turn.inverse()
+    _describe(encoder, track.stream, first, stays_upright and turn.transposed)
+    if matrix and not stays_upright:
+        encoder.set_display_matrix(matrix)
+    size, times = {"width": first.width, "height": first.height}, deque[tuple[int, int]]()
+
+    def upright(frame: Any) -> np.ndarray:
+        times.append((frame.pts, frame.duration))
+        if frame.color_trc in (PQ, HLG):
+            deep = frame.to_ndarray(format="rgb48le", **size)
+            return turn.apply(tone_mapped(deep, frame.color_trc))
+        return turn.apply(frame.to_ndarray(format="rgb24", **size))
+
+    def to_frame(result: np.ndarray) -> Any:
+        return av.VideoFrame.from_ndarray(back.apply(result), "rgb24").reformat(
+            format=encoder.cctx.pix_fmt, dst_colorspace="ITU709", dst_color_range="MPEG"
+        )
+
+    results, durations = change(map(upright, itertools.chain([first], decoded))), {}
+    for frame in itertools.chain(map_ahead(to_frame, results, threads=1), [None]):
+        if frame:
+            frame.pts, durations[frame.pts] = times.popleft()
+            frame.time_base = track.stream.time_base
+        for packet in encoder.encode(frame):
+            packet.duration = durations.pop(packet.pts, 0)
+            yield packet
+
+
+def _timed(track: Track) -> Iterator[Any]:
+    stream = track.stream
+    period = max(1, round(1 / ((stream.guessed_rate or 25) * stream.time_base)))
+    # These files say only when to decode a frame. They are shown at those times, in turn.
+    in_turn, times = track.file.format.name in ("avi", "asf"), deque[int | None]()
+    for packet in itertools.chain(track.packets(), [None]):
+        if packet and in_turn:
+            times.append(packet.dts)
+        for frame in track.decode(packet):
+            time = times.popleft() if times else frame.pts
+            frame.pts = track.onward(time, frame.duration or period)
+            yield frame
+        while len(times) > stream.cctx.reorder_depth + 1:  # Those of packets that gave no frame.
+            times.popleft()
+
+
+def _progressive(frames: Iterator[Any], time_base: Any) -> Iterator[Any]:
+    """One whole frame for each interlaced one. The methods would smear its two fields together."""
+    import av
+
+    def kind(frame: Any) -> object:
+        return frame.interlaced_frame and (frame.width, frame.height, frame.format.name)
+
+    for interlaced, alike in itertools.groupby(frames, kind):
+        if not interlaced:
+            yield from alike
+            continue
+        first, graph, times = next(alike), av.filter.Graph(), deque[tuple[int, int]]()
+        source = graph.add_buffer(first, time_base=time_base)
+        graph.link_nodes(source, graph.add("bwdif", "send_frame"), graph.add("buffersink"))
+        graph.configure()
+        for frame in itertools.chain([first], alike, [None]):
+            if frame:
+                times.append((frame.pts, frame.duration))
+            graph.push(frame)
+            with contextlib.suppress(av.BlockingIOError, av.EOFError):
+                while whole := graph.pull():
+                    whole.pts, whole.duration = times.popleft()
+                    yield whole
+
+
+def _describe(encoder: Any, video: Any, first: Any, transposed: bool) -> None:
+    sides = first.width, first.height
+    encoder.cctx.width, encoder.cctx.height = sides[::-1] if transposed else sides
+    encoder.cctx.pix_fmt = "yuv444p" if first.width % 2 or first.height % 2 else "yuv420p"
+    encoder.time_base = encoder.cctx.time_base = video.time_base
+    if encoder.container.format.name == "avi":  # It has an entry for every tick.
+        encoder.time_base = max(video.time_base, 1 / encoder.cctx.framerate / 10)
+    encoder.cctx.colorspace, encoder.cctx.color_range = _BT709, _LIMITED_RANGE
+    mapped = first.color_trc in (PQ, HLG)
+    encoder.cctx.color_trc = _BT709 if mapped else first.color_trc
+    encoder.cctx.color_primaries = _BT709 if mapped else first.color_primaries
+    if aspect := video.sample_aspect_ratio:
+        encoder.cctx.sample_aspect_ratio = 1 / aspect if transposed else aspect

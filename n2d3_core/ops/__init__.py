@@ -1,0 +1,1 @@
+"""Small functions with no subject: resizing, tiling, devices and threads."""

@@ -1,0 +1,45 @@
+"""Resizing and averaging that give the same result on any device and number of threads."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def bicubic(pictures: Tensor, height: int, width: int) -> Tensor:
+    return F.interpolate(pictures, (height, width), mode="bicubic", antialias=True).clamp(0, 1)
+
+
+def resize(maps: Tensor, size: Sequence[int]) -> Tensor:
+    """Bilinear resizing that averages where it shrinks."""
+    if torch.compiler.is_exporting():  # Sizes are unknown, and this holds for all of them.
+        return F.interpolate(maps, tuple(size), mode="bilinear", antialias=True)
+    if maps.shape[2:] == tuple(size):
+        return maps
+    if maps.is_cuda and any(old > 32 * new for old, new in zip(maps.shape[2:], size, strict=True)):
+        # In two steps: CUDA's filter has no room for more.
+        maps = resize(
+            maps, [max(new, old // 16) for old, new in zip(maps.shape[2:], size, strict=True)]
+        )
+    if size[0] >= maps.shape[2] and size[1] >= maps.shape[3]:
+        return enlarge(maps, size)
+    return F.interpolate(maps, tuple(size), mode="bilinear", antialias=True)
+
+
+def enlarge(maps: Tensor, size: Sequence[int]) -> Tensor:
+    # Antialiasing changes nothing here but the kernel. For three channels the plain one rounds
+    # by the number of threads, and a folder's results would differ from single pictures'.
+    steady = maps.is_cpu and maps.shape[1] == 3 and not maps.requires_grad
+    return F.interpolate(maps, tuple(size), mode="bilinear", antialias=steady)
+
+
+def mean_level(pictures: Tensor) -> Tensor:
+    """Each picture's mean (B, 1, 1, 1). Row by row, so that any number of threads rounds alike."""
+    return pictures.mean(3, keepdim=True).mean((1, 2), keepdim=True)
+
+
+def average_to(maps: Tensor, size: tuple[int, int]) -> Tensor:
+    """The means of equal blocks or, where blocks do not fit and MPS could not pool, `resize`."""
+    fits = maps.shape[2] % size[0] == maps.shape[3] % size[1] == 0
+    return F.adaptive_avg_pool2d(maps, size) if fits else resize(maps, size)

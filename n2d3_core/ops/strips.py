@@ -1,0 +1,57 @@
+"""Local work on large pictures, a strip at a time, so that it stays in the cache."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from n2d3_core.ops.resizing import resize
+
+_PIXELS_IN_A_STRIP = 2**16
+
+
+def with_enlarged(function: Callable[..., Tensor], pictures: Tensor, *maps: Tensor) -> Tensor:
+    """`function(pictures, *maps)`, with the small maps resized to the pictures' size.
+
+    It must treat each pixel alone, and give a result of the pictures' shape.
+    """
+    height, width = pictures.shape[2:]
+    if (
+        torch.compiler.is_exporting()
+        or pictures.device.type != "cpu"
+        or any(part.requires_grad for part in (pictures, *maps))
+        or any(part.shape[2] > height for part in maps)
+    ):
+        return function(pictures, *(resize(part, (height, width)) for part in maps))
+
+    # Planes and not channels-last, in which a map of one channel broadcasts three values at a time.
+    widened = [resize(part, (part.shape[2], width)).contiguous() for part in maps]
+    result, rows = torch.empty_like(pictures), max(1, _PIXELS_IN_A_STRIP // width)
+    for top in range(0, height, rows):
+        strip = pictures[:, :, top : top + rows].contiguous()
+        centres = (torch.arange(top, top + strip.shape[2]) + 0.5) / height
+        result[:, :, top : top + rows] = function(strip, *(_rows(m, centres) for m in widened))
+    return result
+
+
+def with_margin(function: Callable[[Tensor], Tensor], pictures: Tensor, reach: int) -> Tensor:
+    """`function(pictures)`, of shape (..., H, W), where it looks at most `reach` rows away."""
+    height, width = pictures.shape[2:]
+    rows = max(16 * reach, _PIXELS_IN_A_STRIP // width)
+    if pictures.device.type != "cpu" or height <= 2 * rows:
+        return function(pictures)
+    for top in range(0, height, rows):
+        first = max(0, top - reach)
+        strip = function(pictures[:, :, first : top + rows + reach])
+        if not top:
+            result = torch.empty_like(pictures if strip.ndim == 4 else pictures[:, 0])
+        result[..., top : top + rows, :] = strip[..., top - first : top - first + rows, :]
+    return result
+
+
+def _rows(maps: Tensor, centres: Tensor) -> Tensor:
+    """Linear interpolation at these shares of the height, as one small product."""
+    places = (centres * maps.shape[2] - 0.5).clamp(0, maps.shape[2] - 1)
+    first, last = int(places[0]), min(int(places[-1]) + 2, maps.shape[2])
+    weights = (1 - (places[:, None] - torch.arange(first, last)).abs()).clamp(min=0)
+    return weights @ maps[:, :, first:last]

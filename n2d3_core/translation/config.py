@@ -1,0 +1,102 @@
+"""The settings of the method, and the two presets."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from n2d3_core.training.settings import Count, Positive, Weight
+
+Share = Annotated[float, Meta(ge=0, lt=1)]
+CropSide = Annotated[int, Meta(ge=64, le=2048, multiple_of=32)]
+
+
+@dataclass(frozen=True)
+class TranslatorConfig:
+    """How a translator is trained. The defaults are the paper's."""
+
+    generator: Literal["resnet9", "relighting"] = "resnet9"
+    """The paper's ResNet, or our U-Net that relights a thumbnail."""
+    width: Annotated[int, Meta(ge=2, le=256)] = 64
+    """Channels in the generator's first layer."""
+    critic: str = "patchgan"
+    """The discriminator: patchgan, or the timm name of a frozen network to put heads on."""
+    late_critic: str = "resnet50.tv_in1k"
+    """The timm name of the frozen network that takes over for the end of the run."""
+    late_share: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    """Share of the budget that the late critic judges."""
+    critic_width: Annotated[int, Meta(ge=2, le=512)] = 64
+    """Channels in the discriminator."""
+    crop_height: CropSide = 256
+    """Height of a training crop."""
+    crop_width: CropSide = 512
+    """Width of a training crop."""
+    zoom: Annotated[float, Meta(ge=1, le=8)] = 1.0
+    """Pictures are resized to cover the crop this many times over."""
+    inference_size: Literal["trained", "full"] = "trained"
+    """The ResNet translates a picture resized as for training, or at its full size."""
+    batch_size: Count = 1
+    """Night pictures in a step."""
+    regions: Literal["full", "illuminance", "none"] = "full"
+    """Sample patches within regions from L and N, from L alone, or anywhere."""
+    reweighting: Literal["transport", "none", "literal"] = "transport"
+    """Weigh negatives by entropic transport, equally, or by Eq. 14 as printed."""
+    patches: Annotated[int, Meta(ge=2, le=4096)] = 256
+    """Patches for each layer of DegNCE."""
+    temperature: Positive = 0.07
+    """DegNCE's τ."""
+    degnce_weight: Weight = 1.0
+    """Weight of DegNCE, which sums its layers. One over their number gives their mean."""
+    identity_weight: Weight = 0.0
+    """Weight of CUT's identity term: the same contrastive loss on a translated day picture."""
+    twin_weight: Weight = 0.0
+    """Weight of restoring day pictures, and finding their sky, from synthetic night twins."""
+    signal_weight: Weight = 0.0
+    """Weight of keeping small coloured lamps, such as traffic lights, as they are."""
+    tone_weight: Weight = 0.0
+    """Weight of matching the day pictures' mean colour."""
+    moments_weight: Weight = 0.0
+    """Weight of matching the day pictures' mean features in the late critic's network."""
+    camera_stops: Annotated[float, Meta(ge=0, le=10)] = 0.0
+    """Night pictures are exposed up to this many stops longer, as by other cameras."""
+    learning_rate: Positive = 1e-4
+    """Adam's step. It holds for half of the budget, then decays with power 0.9."""
+    beta1: Share = 0.9
+    """Adam's momentum."""
+    beta2: Share = 0.999
+    """Adam's decay of squared gradients."""
+    weight_decay: Weight = 1e-4
+    """Adam's L2 penalty."""
+    averaging: Share = 0.0
+    """Decay of the running average of weights that becomes the model; 0 keeps the last ones."""
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "paper": {},
+    "fast": {
+        "generator": "relighting",
+        "width": 16,
+        "critic": "vgg16.tv_in1k",
+        "late_share": 0.25,
+        "crop_height": 160,
+        "crop_width": 288,
+        "zoom": 1.05,
+        "inference_size": "full",
+        "degnce_weight": 0.08,
+        "twin_weight": 3.0,
+        "signal_weight": 1.0,
+        "tone_weight": 1.5,
+        "moments_weight": 5.0,
+        "camera_stops": 3.0,
+        "learning_rate": 8e-4,
+        "beta1": 0.5,
+        "beta2": 0.99,
+        "weight_decay": 0.0,
+        "averaging": 0.995,
+    },
+}
+
+
+def paper_epochs(dataset: str) -> int:
+    """Appendix D: 10 + 10 epochs on BDD100K, and 20 + 20 on the smaller Alderley."""
+    return 40 if dataset == "alderley" else 20
