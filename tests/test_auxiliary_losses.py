@@ -5,10 +5,10 @@ import torch
 from torch.nn import functional as F
 
 from n2d3_core.physics.consistency import consistency_loss
-from n2d3_core.understanding.alignment import alignment_loss
 from n2d3_core.understanding.classification import Classifier
-from n2d3_core.understanding.contrast import contrast_loss, semantic_region
-from n2d3_core.understanding.decoding import PriorDecoder, decoding_loss
+from n2d3_core.understanding.losses.alignment import alignment_loss
+from n2d3_core.understanding.losses.contrast import contrast_loss, semantic_region
+from n2d3_core.understanding.losses.decoding import PriorDecoder, decoding_loss
 from n2d3_core.understanding.refinenet import RefineNet
 from n2d3_core.understanding.teacher import Teacher
 

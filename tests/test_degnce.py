@@ -7,7 +7,6 @@ import torch
 from torch.nn import functional as F
 
 from n2d3_core.translation import transport
-from n2d3_core.translation.adversarial import discriminator_loss, generator_loss
 from n2d3_core.translation.degnce import (
     ProjectionHead,
     degnce_loss,
@@ -15,6 +14,7 @@ from n2d3_core.translation.degnce import (
     sample_patches,
     weighted_nce,
 )
+from n2d3_core.translation.losses.adversarial import discriminator_loss, generator_loss
 
 SIZES = [40, 2, 1, 9]
 REGIONS = torch.arange(4).repeat_interleave(torch.tensor(SIZES))[None]

@@ -3,9 +3,9 @@ import torch
 
 from n2d3_core.augment.camera import brighten, darken, gain_for_mean, vary_camera
 from n2d3_core.augment.night_twins import borrow_light, dim, find_sky, make_twins
-from n2d3_core.translation import guidance
 from n2d3_core.translation.lamps import find_signals
-from n2d3_core.translation.moments import MeanMatching
+from n2d3_core.translation.losses import guidance
+from n2d3_core.translation.losses.moments import MeanMatching
 
 
 def painted(colour, size=(64, 96)):

@@ -1,8 +1,11 @@
 """Where tensors live, and the precision that is fast there."""
 
 import os
+from collections.abc import Sequence
+from typing import Any
 
 import torch
+from torch import Tensor
 
 from n2d3_core.errors import SettingsError
 
@@ -25,6 +28,16 @@ def pick_device(name: str = "auto") -> torch.device:
 def move_to[Network: torch.nn.Module](network: Network, device: torch.device) -> Network:
     """Onto the device, in the channels-last layout that convolutions run fastest in."""
     return network.to(device).to(memory_format=torch.channels_last)
+
+
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy to a CUDA device without waiting for its queue of work, as a plain `to` would."""
+    return tensor.to(device, non_blocking=tensor.is_cpu and device.type != "mps")
+
+
+def constant(values: Sequence[Any], like: Tensor) -> Tensor:
+    """`like.new_tensor(values)`, without that wait."""
+    return send(torch.tensor(values, dtype=like.dtype), like.device)
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

@@ -6,6 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from n2d3_core.errors import SettingsError
+
+# The log has these columns beside the generator's or the task network's losses.
+_OTHER_COLUMNS = ("step", "seconds", "seconds_left", "discriminator")
+
 
 @dataclass(frozen=True)
 class Loss[Outputs]:
@@ -19,11 +24,29 @@ class Loss[Outputs]:
     compute: Callable[[Outputs], Tensor | None]
 
 
+def distinct[Outputs](*losses: Loss[Outputs]) -> list[Loss[Outputs]]:
+    """The losses as a list. Two of one name would hide each other in the log, and are refused."""
+    taken = list(_OTHER_COLUMNS)
+    for loss in losses:
+        if loss.name in taken:
+            raise SettingsError(
+                f"The loss {loss.name!r} needs another name. These are taken: {', '.join(taken)}."
+            )
+        taken.append(loss.name)
+    return list(losses)
+
+
 def weighted_sum[Outputs](
     losses: Iterable[Loss[Outputs]], outputs: Outputs
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """The objective, and each term before weighting, for the log."""
     terms = [(loss, loss.compute(outputs)) for loss in losses if loss.weight]
     present = [(loss, term) for loss, term in terms if term is not None]
+    for loss, term in present:
+        if not isinstance(term, Tensor) or term.ndim:
+            found = f"shape {tuple(term.shape)}" if isinstance(term, Tensor) else repr(term)
+            raise SettingsError(
+                f"The loss {loss.name!r} must give a scalar tensor, as .mean() does, not {found}."
+            )
     total = torch.stack([loss.weight * term for loss, term in present]).sum()
     return total, {loss.name: term.detach() for loss, term in present}

@@ -1,21 +1,25 @@
 """One training step of N2D3 (Eq. 17), for both presets."""
 
 import copy
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from n2d3_core.augment.camera import vary_camera
 from n2d3_core.augment.night_twins import make_twins
-from n2d3_core.ops.devices import move_to
+from n2d3_core.ops.devices import move_to, send
 from n2d3_core.physics.regions import disentangle_regions, illuminance_regions
-from n2d3_core.translation import guidance
-from n2d3_core.translation.adversarial import discriminator_loss, generator_loss
+from n2d3_core.training.losses import Loss, distinct, weighted_sum
 from n2d3_core.translation.config import TranslatorConfig
 from n2d3_core.translation.degnce import ProjectionHead, degnce_loss
-from n2d3_core.translation.discriminators import PatchGAN
-from n2d3_core.translation.judge import FrozenJudge, glimpses
-from n2d3_core.translation.moments import MeanMatching
+from n2d3_core.translation.discriminators import PatchGAN, ProjectedDiscriminator, glimpses
+from n2d3_core.translation.losses.adversarial import discriminator_loss, generator_loss
+from n2d3_core.translation.losses.guidance import signal_loss, sky_loss, tone_loss, twin_loss
+from n2d3_core.translation.losses.moments import MeanMatching
+from n2d3_core.translation.outputs import Pass, TranslationOutputs
 from n2d3_core.translation.translator_files import build_generator
 
 _MATCHED_STAGES = 2
@@ -23,130 +27,144 @@ _EARLY_STEPS = 150
 
 
 class TranslationStep:
-    """The networks and optimisers of a run. It is a `training.learner.Learner`."""
+    """The networks, optimisers and losses of a run. `losses` are added to those of the config.
 
-    def __init__(self, config: TranslatorConfig, device: torch.device, bfloat16: bool) -> None:
-        self.config = config
-        self.device = device
+    `averaged` becomes the model: the EMA of the generator or, at a decay of 0, the generator.
+    """
+
+    def __init__(
+        self,
+        config: TranslatorConfig,
+        device: torch.device,
+        bfloat16: bool,
+        losses: Sequence[Loss[TranslationOutputs]] = (),
+    ) -> None:
+        self.config, self.device = config, device
         self.autocast = torch.autocast(device.type, torch.bfloat16, enabled=bfloat16)
-        self.generator = build_generator(config)
-        self.averaged = copy.deepcopy(self.generator).requires_grad_(False)
+        self.losses = distinct(*self._own_losses(), *losses)
+
+        self.generator = self.averaged = build_generator(config)
         self.heads = [ProjectionHead(channels) for channels in self.generator.contrasted_channels]
-        self.judge: FrozenJudge | None = None
-        self.late_judge: FrozenJudge | None = None
+        self.discriminators, self.moments = nn.ModuleList(), nn.ModuleList()
+        width = config.critic_width
         if config.critic != "patchgan":
-            self.judge = FrozenJudge(config.critic, config.critic_width, device, bfloat16)
+            first = ProjectedDiscriminator(config.critic, width, device, bfloat16)
+            self.discriminators.append(first)
         if config.late_share:
-            self.late_judge = FrozenJudge(config.late_critic, config.critic_width, device, bfloat16)
-        self.critics = nn.ModuleList(
-            [self.judge.critic if self.judge else PatchGAN(config.critic_width)]
-        )
-        self.moments = nn.ModuleList()
-        if self.late_judge:
-            self.critics.append(self.late_judge.critic)
-            self.moments.extend(map(MeanMatching, self.late_judge.channels[-_MATCHED_STAGES:]))
-        self.networks = nn.ModuleDict(
+            late = ProjectedDiscriminator(config.late_critic, width, device, bfloat16)
+            self.discriminators.append(late)
+            self.moments.extend(map(MeanMatching, late.channels[-_MATCHED_STAGES:]))
+        if config.critic == "patchgan":  # Last, as the order decides what a seed gives.
+            self.discriminators.insert(0, PatchGAN(width))
+
+        self.networks = nn.ModuleDict(  # Under the names that checkpoints have.
             {
                 "generator": self.generator,
-                "averaged": self.averaged,
                 "heads": nn.ModuleList(self.heads),
-                "critics": self.critics,
+                "critics": self.discriminators,
                 "moments": self.moments,
             }
         )
+        if config.averaging:
+            self.averaged = copy.deepcopy(self.generator).requires_grad_(False)
+            self.networks["averaged"] = self.averaged
+        else:
+            self.networks.register_load_state_dict_pre_hook(_drop_ema)
         move_to(self.networks, device)
         self.optimisers = {
             "generator": self._adam(self.generator, *self.heads),
-            "critic": self._adam(self.critics),
+            "critic": self._adam(self.discriminators),
         }
 
-    def compile(self) -> None:
-        """Each part in place, so that checkpoints keep their names."""
-        parts = [*self.generator.children(), *self.critics]
-        for part in parts:
-            for network in part if isinstance(part, nn.ModuleList) else [part]:
-                network.compile()
+    def _own_losses(self) -> list[Loss[TranslationOutputs]]:
+        config = self.config
+        return [
+            Loss("adversarial", 1.0, lambda out: generator_loss(out.scores)),
+            Loss("degnce", config.degnce_weight, lambda out: self._degnce(out, "night")),
+            Loss("moments", config.moments_weight, self._moments),
+            Loss("identity", config.identity_weight, lambda out: self._degnce(out, "day")),
+            Loss("twin", config.twin_weight, _twin),
+            Loss("sky", config.twin_weight / 2, _sky),
+            Loss(
+                "signal", config.signal_weight, lambda out: signal_loss(out.translated, out.night)
+            ),
+            Loss("tone", config.tone_weight, lambda out: tone_loss(out.translated, out.day)),
+        ]
 
     def step(
         self, batch: tuple[Tensor, ...], index: int, spent: float, rng: torch.Generator
     ) -> dict[str, Tensor]:
         """Update the discriminator, then the generator. Returns each term before weighting."""
         config = self.config
-        night, day = (pictures.to(self.device) for pictures in batch)
+        night, day = (send(pictures, self.device) for pictures in batch)
         if config.camera_stops:
             night = vary_camera(night, config.camera_stops, rng)
-
-        # One pass of the generator serves every term; each has its slice of the batch.
-        size = len(night)
-        of_night, of_day, of_twins = slice(size), slice(size, 2 * size), slice(-size, None)
-        sources = [night, day] if config.identity_weight else [night]
+        sources, twin_sky = {"night": night}, None
+        if config.identity_weight:
+            sources["day"] = day
         if config.twin_weight:
-            twins, sky = make_twins(day, night, rng)
-            sources.append(twins)
-        crops = torch.cat(sources).contiguous(memory_format=torch.channels_last)
+            sources["twin"], twin_sky = make_twins(day, night, rng)
+        passes = self._generate(sources, early=index < _EARLY_STEPS)
+        translated = passes["night"].result
+
+        late = bool(config.late_share) and spent >= 1 - config.late_share
+        discriminator = self.discriminators[1 if late else 0]
+        real, fake = [day], [translated]
+        if isinstance(discriminator, ProjectedDiscriminator):
+            seen = (day, translated) if late else glimpses((day, translated), index, rng)
+            with self.autocast:
+                real += discriminator.project(seen[0])
+                fake += discriminator.project(seen[1])
+        logged = {"discriminator": self._update_discriminator(discriminator, real, fake)}
+
+        with self.autocast:
+            scores = discriminator.requires_grad_(False).eval()(fake)
+        late_features = list(zip(real[1:], fake[1:], strict=True)) if late else []
+        total, terms = weighted_sum(
+            self.losses,
+            TranslationOutputs(
+                night, day, translated, scores, passes, twin_sky, late_features, rng
+            ),
+        )
+        self._descend("generator", total)
+        if config.averaging:
+            self._update_ema(index)
+        return logged | terms
+
+    def compile(self) -> None:
+        """Each part in place, so that checkpoints keep their names."""
+        for part in (*self.generator.children(), *self.discriminators):
+            for network in part if isinstance(part, nn.ModuleList) else [part]:
+                network.compile()
+
+    def _generate(self, sources: dict[str, Tensor], early: bool) -> dict[str, Pass]:
+        """All sources go through the generator as one batch."""
+        crops = torch.cat(list(sources.values())).contiguous(memory_format=torch.channels_last)
         with self.autocast:
             features = self.generator.encode(crops)
-            results, found_sky = self.generator.decode(crops, features, index < _EARLY_STEPS)
-        fake = results[of_night]
-
-        def contrast(part: slice) -> Tensor:
-            return self._degnce(
-                crops[part], [layer[part] for layer in features], results[part], rng
+            results, sky = self.generator.decode(crops, features, early)
+        passes, size = {}, len(sources["night"])
+        for place, name in enumerate(sources):
+            part = slice(place * size, (place + 1) * size)
+            layers = [layer[part] for layer in features]
+            passes[name] = Pass(
+                crops[part], layers, results[part], sky if sky is None else sky[part]
             )
+        return passes
 
-        late_judge = self.late_judge if spent >= 1 - config.late_share else None
-        day_views, fake_views = [day], [fake]
+    def _update_discriminator(
+        self, discriminator: nn.Module, real: list[Tensor], fake: list[Tensor]
+    ) -> Tensor:
         with self.autocast:
-            if late_judge:
-                day_views += late_judge.backbone(day)
-                fake_views += late_judge.backbone(fake)
-            elif self.judge:
-                day_glimpse, fake_glimpse = glimpses((day, fake), index, rng)
-                day_views += self.judge.backbone(day_glimpse)
-                fake_views += self.judge.backbone(fake_glimpse)
-        critic = self.critics[1 if late_judge else 0]
-        critic_loss, adversarial = self._adversarial(critic, day_views, fake_views)
-        terms = {
-            "adversarial": (1.0, adversarial),
-            "degnce": (config.degnce_weight, contrast(of_night)),
-        }
-        if late_judge and config.moments_weight:
-            deepest = (views[-_MATCHED_STAGES:] for views in (day_views, fake_views))
-            gaps = [matching(a, b) for matching, a, b in zip(self.moments, *deepest, strict=True)]
-            terms["moments"] = config.moments_weight, torch.stack(gaps).sum()
-        if config.identity_weight:
-            terms["identity"] = config.identity_weight, contrast(of_day)
-        if config.twin_weight:
-            terms["twin"] = config.twin_weight, guidance.twin_loss(results[of_twins], day)
-            if found_sky is not None:
-                terms["sky"] = config.twin_weight / 2, guidance.sky_loss(found_sky[of_twins], sky)
-        if config.signal_weight:
-            terms["signal"] = config.signal_weight, guidance.signal_loss(fake, night)
-        if config.tone_weight:
-            terms["tone"] = config.tone_weight, guidance.tone_loss(fake, day)
-        total = torch.stack([weight * term for weight, term in terms.values()]).sum()
-        self._descend("generator", total)
-        self._update_average(index)
-        return {"discriminator": critic_loss} | {
-            name: term.detach() for name, (_, term) in terms.items()
-        }
-
-    def _adversarial(
-        self, critic: nn.Module, day_views: list[Tensor], fake_views: list[Tensor]
-    ) -> tuple[Tensor, Tensor]:
-        """Update the discriminator. Returns its loss, and the generator's against the new one."""
-        with self.autocast:
-            both = [torch.cat([a, b.detach()]) for a, b in zip(day_views, fake_views, strict=True)]
-            scores = critic.requires_grad_(True).train()(both)
+            both = [torch.cat([a, b.detach()]) for a, b in zip(real, fake, strict=True)]
+            scores = discriminator.requires_grad_(True).train()(both)
         loss = discriminator_loss(*zip(*(score.chunk(2) for score in scores), strict=True))
         self._descend("critic", loss)
-        with self.autocast:
-            return loss.detach(), generator_loss(critic.requires_grad_(False).eval()(fake_views))
+        return loss.detach()
 
-    def _degnce(
-        self, source: Tensor, source_features: list[Tensor], result: Tensor, rng: torch.Generator
-    ) -> Tensor:
+    def _degnce(self, outputs: TranslationOutputs, name: str) -> Tensor:
         config = self.config
+        source, source_features, result, _ = outputs.passes[name]
         match config.regions:
             case "full":
                 regions = disentangle_regions(source)
@@ -161,25 +179,27 @@ class TranslationStep:
             source_features[-len(self.heads) :],
             self.heads,
             regions,
-            rng,
+            outputs.rng,
             config.patches,
             config.reweighting,
             config.temperature,
         )
+
+    def _moments(self, outputs: TranslationOutputs) -> Tensor | None:
+        if not outputs.late_features:
+            return None
+        stages = zip(self.moments, outputs.late_features[-_MATCHED_STAGES:], strict=True)
+        return torch.stack([matching(*features) for matching, features in stages]).sum()
 
     def _descend(self, name: str, loss: Tensor) -> None:
         loss.backward()
         self.optimisers[name].step()
         self.optimisers[name].zero_grad()
 
-    @torch.no_grad()
-    def _update_average(self, index: int) -> None:
+    def _update_ema(self, index: int) -> None:
         # A short memory at first, so that brief runs do not end near their random start.
-        decay = min(self.config.averaging, index / (index + 10))
-        for mean, latest in zip(
-            self.averaged.parameters(), self.generator.parameters(), strict=True
-        ):
-            mean.lerp_(latest, 1 - decay)
+        update = get_ema_multi_avg_fn(min(self.config.averaging, index / (index + 10)))
+        update(list(self.averaged.parameters()), list(self.generator.parameters()), index)
 
     def _adam(self, *networks: nn.Module) -> torch.optim.Optimizer:
         config = self.config
@@ -190,3 +210,18 @@ class TranslationStep:
             weight_decay=config.weight_decay,
             fused=True,
         )
+
+
+def _twin(outputs: TranslationOutputs) -> Tensor:
+    return twin_loss(outputs.passes["twin"].result, outputs.day)
+
+
+def _sky(outputs: TranslationOutputs) -> Tensor | None:
+    logits, sky = outputs.passes["twin"].sky_logits, outputs.twin_sky
+    return None if logits is None or sky is None else sky_loss(logits, sky)
+
+
+def _drop_ema(networks: nn.Module, weights: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """Stored checkpoints may hold an EMA of decay 0, which is a copy of the generator."""
+    for name in [name for name in weights if name.startswith(f"{prefix}averaged.")]:
+        del weights[name]

@@ -1,18 +1,21 @@
 """One training step of UniPrior, for any task and method."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from n2d3_core.augment.dark_twins import brighten_some, make_dark_twins
-from n2d3_core.ops.devices import move_to
+from n2d3_core.ops.devices import move_to, send
 from n2d3_core.physics.consistency import consistency_loss
-from n2d3_core.understanding.alignment import alignment_loss
-from n2d3_core.understanding.contrast import contrast_loss, semantic_region
-from n2d3_core.understanding.decoding import PriorDecoder, decoding_loss
+from n2d3_core.training.losses import Loss, distinct, weighted_sum
+from n2d3_core.understanding.losses.alignment import alignment_loss
+from n2d3_core.understanding.losses.contrast import contrast_loss, semantic_region
+from n2d3_core.understanding.losses.decoding import PriorDecoder, decoding_loss
 from n2d3_core.understanding.network import TaskNetwork
+from n2d3_core.understanding.outputs import Lesson, UniPriorOutputs, View
 from n2d3_core.understanding.teacher import Teacher
 
 _PROJECTED = 128
@@ -20,26 +23,29 @@ _MOMENTUM = 0.9
 
 
 class UniPriorStep:
-    """A `training.learner.Learner`. Of its networks, only `network` becomes the model."""
+    """The networks, optimiser and losses of a run. `losses` are added to those of the config.
 
-    def __init__(self, network: TaskNetwork, device: torch.device, bfloat16: bool) -> None:
-        self.network, self.config, self.device = network, network.config, device
-        self.autocast = torch.autocast(device.type, torch.bfloat16, enabled=bfloat16)
+    Of its networks, only `network` becomes the model.
+    """
+
+    def __init__(
+        self,
+        network: TaskNetwork,
+        device: torch.device,
+        bfloat16: bool,
+        losses: Sequence[Loss[UniPriorOutputs]] = (),
+    ) -> None:
         config = network.config
-        auxiliary = {
-            "consistency": config.consistency_weight,
-            "decoding": config.decoding_weight,
-            "contrast": config.contrast_weight,
-            "alignment": config.alignment_weight,
-        }
-        self.weights = {"day": 1.0, "twin": 1.0}
-        if config.method == "full":
-            self.weights |= {name: weight for name, weight in auxiliary.items() if weight}
+        self.network, self.config, self.device = network, config, device
+        self.autocast = torch.autocast(device.type, torch.bfloat16, enabled=bfloat16)
+        own = self._own_losses()
+        self.losses = distinct(*own, *losses)
+        in_use = {loss.name for loss in own if loss.weight}
 
         self.networks = nn.ModuleDict({"network": network})
-        if "decoding" in self.weights:
+        if "decoding" in in_use:
             self.networks["decoder"] = PriorDecoder(network.channels)
-        if "contrast" in self.weights:
+        if "contrast" in in_use:
             self.networks["projection"] = nn.Sequential(
                 nn.Linear(network.channels[0], _PROJECTED),
                 nn.ReLU(),
@@ -51,42 +57,61 @@ class UniPriorStep:
                 if isinstance(layer, nn.BatchNorm2d):
                     layer.eval()
         self.teacher: Teacher | None = None
-        if self.weights.keys() & {"contrast", "alignment"}:
+        if in_use & {"contrast", "alignment"}:
             teacher = Teacher(config.teacher, config.height, config.width, config.teacher_tokens)
             teacher.vit.prepare(device, bfloat16)
             self.teacher = teacher
         self.optimisers = {"all": self._optimiser()}
 
+    def _own_losses(self) -> list[Loss[UniPriorOutputs]]:
+        config, head = self.config, self.network.head
+        losses: list[Loss[UniPriorOutputs]] = [
+            Loss("day", 1.0, lambda out: head.loss(out.day.logits, out.targets))
+        ]
+        if config.method != "day_only":
+            losses.append(Loss("twin", 1.0, lambda out: head.loss(out.twin.logits, out.targets)))
+        if config.method == "full":
+            losses += [
+                Loss("consistency", config.consistency_weight, self._consistency),
+                Loss("decoding", config.decoding_weight, self._decoding),
+                Loss("contrast", config.contrast_weight, self._contrast),
+                Loss("alignment", config.alignment_weight, self._alignment),
+            ]
+        return losses
+
     def step(
         self, batch: tuple[Tensor, ...], index: int, spent: float, rng: torch.Generator
     ) -> dict[str, Tensor]:
         """Returns each term before weighting."""
-        day, targets, aspects = (part.to(self.device) for part in batch)
-        views = {"day": day}
-        if self.config.method != "day_only":
-            views["twin"] = self.twins(day, targets, rng)
-        views = {name: self.network.framed(view, aspects) for name, view in views.items()}
+        day, targets, aspects = (send(part, self.device) for part in batch)
+        sources = (
+            [day] if self.config.method == "day_only" else [day, self.twins(day, targets, rng)]
+        )
+        pictures = torch.cat([self.network.framed(source, aspects) for source in sources])
         with self.autocast:  # In one batch, so that batch norm has one set of statistics for both.
-            stages, priors = self.network.encode(torch.cat(list(views.values())))
+            stages, priors = self.network.encode(pictures)
             logits = self.network.head(stages).float()
-        terms = {
-            name: self.network.head.loss(part, targets)
-            for name, part in zip(views, logits.split(len(day)), strict=True)
-        }
-        if priors is not None:
-            terms |= self._signal_terms(stages, *priors.chunk(2))
-        if self.teacher:
-            terms |= self._semantic_terms(self.teacher, stages[0], views["day"], targets)
 
-        torch.stack([self.weights[name] * term for name, term in terms.items()]).sum().backward()
+        def view(part: slice) -> View:
+            prior = None if priors is None else priors[part]
+            return View(pictures[part], prior, [stage[part] for stage in stages], logits[part])
+
+        by_day, dark = view(slice(len(day))), view(slice(-len(day), None))
+        lesson = self._ask(self.teacher, by_day, stages[0], targets) if self.teacher else None
+        total, terms = weighted_sum(
+            self.losses, UniPriorOutputs(by_day, dark, targets, lesson, rng)
+        )
+
+        total.backward()
         optimiser = self.optimisers["all"]
         # As the last hook, so that it follows the one that averages the processes' gradients.
         with optimiser.register_step_pre_hook(self._clip):
             optimiser.step()
         optimiser.zero_grad()
-        return {name: term.detach() for name, term in terms.items()}
+        return terms
 
     def twins(self, day: Tensor, targets: Tensor, rng: torch.Generator) -> Tensor:
+        """The config's day-to-night augmentation."""
         config = self.config
         masks = targets if config.labelled_light else None
         twins = make_dark_twins(day, config.street_share, rng, masks, config.least_light)
@@ -94,41 +119,44 @@ class UniPriorStep:
             twins = brighten_some(twins, config.brightened_share, rng)
         return twins
 
+    def _ask(self, teacher: Teacher, day: View, first_stage: Tensor, targets: Tensor) -> Lesson:
+        # Evenly spaced, so that each kind of twin is among them.
+        stride = math.ceil(len(targets) / self.config.taught_pictures)
+        taught = slice(stride // 2, None, stride)
+        with self.autocast:
+            similarity = teacher(day.pictures[taught])
+        tiles = teacher.tiles(first_stage.unflatten(0, (2, -1))[:, taught].flatten(0, 1))
+        anchors = self.network.head.anchors(similarity, targets[taught], teacher.grid)
+        return Lesson(similarity, tiles, anchors)
+
+    def _consistency(self, outputs: UniPriorOutputs) -> Tensor | None:
+        if outputs.day.prior is None or outputs.twin.prior is None:
+            return None
+        return consistency_loss(outputs.twin.prior, outputs.day.prior, self.config.alpha)
+
+    def _decoding(self, outputs: UniPriorOutputs) -> Tensor | None:
+        if outputs.day.prior is None:
+            return None
+        with self.autocast:
+            decoded = self.networks["decoder"](outputs.twin.stages)
+        return decoding_loss(decoded, outputs.day.prior)
+
+    def _contrast(self, outputs: UniPriorOutputs) -> Tensor | None:
+        if outputs.lesson is None:
+            return None
+        similarity, tiles, anchors = outputs.lesson
+        by_day, dark = F.normalize(self.networks["projection"](tiles), dim=2).chunk(2)
+        return contrast_loss(dark, by_day, semantic_region(similarity, anchors))
+
+    def _alignment(self, outputs: UniPriorOutputs) -> Tensor | None:
+        if outputs.lesson is None:
+            return None
+        similarity, tiles, _ = outputs.lesson
+        return alignment_loss(F.normalize(tiles, dim=2), similarity.repeat(2, 1, 1))
+
     def _clip(self, *_: object) -> None:
         if self.config.gradient_clip:
             nn.utils.clip_grad_norm_(self.networks.parameters(), self.config.gradient_clip)
-
-    def _signal_terms(
-        self, stages: list[Tensor], day_prior: Tensor, twin_prior: Tensor
-    ) -> dict[str, Tensor]:
-        terms = {}
-        if "consistency" in self.weights:
-            terms["consistency"] = consistency_loss(twin_prior, day_prior, self.config.alpha)
-        if "decoding" in self.weights:
-            with self.autocast:
-                decoded = self.networks["decoder"]([stage[len(day_prior) :] for stage in stages])
-            terms["decoding"] = decoding_loss(decoded, day_prior)
-        return terms
-
-    def _semantic_terms(
-        self, teacher: Teacher, early: Tensor, day: Tensor, targets: Tensor
-    ) -> dict[str, Tensor]:
-        # Evenly spaced, so that each kind of twin is among them.
-        stride = math.ceil(len(day) / self.config.taught_pictures)
-        taught = slice(stride // 2, None, stride)
-        with self.autocast:
-            similarity = teacher(day[taught])
-        tiles = teacher.tiles(early.unflatten(0, (2, -1))[:, taught].flatten(0, 1))
-        terms = {}
-        if "contrast" in self.weights:
-            by_day, dark = F.normalize(self.networks["projection"](tiles), dim=2).chunk(2)
-            anchors = self.network.head.anchors(similarity, targets[taught], teacher.grid)
-            terms["contrast"] = contrast_loss(dark, by_day, semantic_region(similarity, anchors))
-        if "alignment" in self.weights:
-            terms["alignment"] = alignment_loss(
-                F.normalize(tiles, dim=2), similarity.repeat(2, 1, 1)
-            )
-        return terms
 
     def _optimiser(self) -> torch.optim.Optimizer:
         config, prior = self.config, self.network.prior

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 
 def semantic_region(similarity: Tensor, anchors: Tensor, quantile: float = 0.6) -> Tensor:
     """The tokens (B, T) that the teacher finds most like each picture's anchor."""
-    likeness = similarity[torch.arange(len(anchors)), anchors]
+    likeness = similarity.take_along_dim(anchors[:, None, None], 1)[:, 0]
     return likeness > likeness.quantile(quantile, 1, keepdim=True)
 
 

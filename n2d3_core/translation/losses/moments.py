@@ -9,7 +9,7 @@ _DAY_MEMORY, _RESULT_MEMORY = 500, 50
 class MeanMatching(nn.Module):
     """A batch of one says little about a mean, so running means give the direction to move in.
 
-    A discriminator judges patch by patch; this asks for the right mix of things overall.
+    A discriminator scores patch by patch; this asks for the right mix of things overall.
     """
 
     day: Tensor

@@ -1,0 +1,1 @@
+"""The terms of the translator's objective, beside DegNCE. They take tensors and numbers."""

@@ -1,0 +1,1 @@
+"""UniPrior's auxiliary losses. They take tensors and numbers."""
