@@ -3,12 +3,9 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
-
-if TYPE_CHECKING:
-    pass
 
 from n2d3_core.cli.shared import app, name_left_out
 
@@ -31,7 +28,8 @@ def evaluate(
 
     Args:
         results: A folder with a result for each held-out night picture, under its name.
-        dataset: bdd100k, alderley, gardens-point, bdd10k, bdd10k-small, samples or folder.
+        dataset: bdd100k, alderley, gardens-point, bdd10k, bdd10k-small, samples, folder, or
+            your own reader as file.py:NAME.
         data_root: The data set's own folder. Default: $N2D3_DATA/<dataset>, else data/<dataset>.
         scores: all, or some of inception,dinov2,objects,lpips,ssim,sift,miou.
         segmenter: For mIoU: a segmenter of ours, or a Cityscapes model as ONNX.
@@ -42,9 +40,9 @@ def evaluate(
     """
     from n2d3_core.evaluation import reports
     from n2d3_core.experiments import evaluating
-    from n2d3_core.experiments.progress import ProgressBars
+    from n2d3_core.progress import bars
 
-    options = scores, segmenter, inception_weights, partial, device, ProgressBars()
+    options = scores, segmenter, inception_weights, partial, device, bars
     scored = evaluating.evaluate(results, dataset, data_root, *options)
     print(json.dumps(reports.to_json(scored), indent=2) if as_json else reports.describe(scored))
     name_left_out(scored.unreadable)

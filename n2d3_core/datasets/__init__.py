@@ -1,46 +1,13 @@
-"""One reader for each layout, and the tables of them."""
+"""One reader for each layout, and the table of a translator's. Each task has its own table."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
-from n2d3_core.datasets import (
-    alderley,
-    bdd100k,
-    class_folders,
-    composites,
-    faces,
-    folder,
-    gardens_point,
-    samples,
-    street_scenes,
-)
+from n2d3_core.datasets import alderley, bdd100k, folder, gardens_point, samples, street_scenes
 from n2d3_core.datasets.layout import Dataset, LabelledSet, MissingDataError, Reader
 from n2d3_core.errors import DataError, SettingsError, suggest
 from n2d3_core.media.paths import AnyPath, default_data_root
-
-CLASSIFICATION = {
-    "samples": Reader(samples.read_scenes, samples.LAYOUT, samples.SOURCE),
-    "bdd100k": Reader(bdd100k.read_objects, bdd100k.LAYOUT, bdd100k.SOURCE),
-    "codan": class_folders.CODAN,
-    "folder": class_folders.FOLDER,
-}
-SEGMENTATION = {
-    "samples": composites.STREETS,
-    "cityscapes": street_scenes.CITYSCAPES,
-    **street_scenes.NIGHT_TESTS,
-    "bdd10k": street_scenes.BDD10K,
-    "bdd10k-small": street_scenes.FOLDER,
-    "folder": street_scenes.FOLDER,
-}
-FACE_DETECTION = {
-    "samples": composites.FACES,
-    "wider-face": faces.WIDER_FACE,
-    "dark-face": faces.DARK_FACE,
-    "fddb": faces.FDDB,
-    "fddb-small": faces.FDDB,
-    "folder": faces.FDDB,
-}
-BY_TASK = {"classify": CLASSIFICATION, "segment": SEGMENTATION, "detect_faces": FACE_DETECTION}
+from n2d3_core.plugins import is_reference, load_reference
 
 
 def _for_translation(reader: Reader[LabelledSet]) -> Reader[Dataset]:
@@ -70,9 +37,16 @@ def read_dataset(name: str, root: AnyPath | None = None) -> Dataset:
 
 
 def read_with[Set](readers: Mapping[str, Reader[Set]], name: str, root: AnyPath | None) -> Set:
-    if name not in readers:
-        raise SettingsError(f"Unknown dataset {name!r}. {suggest(name, readers)}")
-    reader = readers[name]
+    """`name` is in `readers`, or is `file.py:NAME`, whose default folder is `data/<name>` too."""
+    if is_reference(name):
+        reader: Reader[Set] = load_reference(name, Reader)
+        name = name.rpartition(":")[2].lower()
+    elif name in readers:
+        reader = readers[name]
+    else:
+        raise SettingsError(
+            f"Unknown dataset {name!r}. {suggest(name, [*readers, 'file.py:NAME'])}"
+        )
     place = Path(root).expanduser() if root else default_data_root(name)
     try:
         return reader.read(place)
@@ -83,3 +57,12 @@ def read_with[Set](readers: Mapping[str, Reader[Set]], name: str, root: AnyPath 
             f"Source: {reader.source}\n"
             "Put it there, or name its folder with data_root. See data/README.md."
         ) from None
+
+
+def __getattr__(name: str) -> object:
+    """To be deleted with experiments/prior_plan.py: use `find_task(name).datasets`."""
+    if name != "BY_TASK":
+        raise AttributeError(name)
+    from n2d3_core.understanding.tasks import TASKS, find_task
+
+    return {task: find_task(task).datasets for task in TASKS}

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from n2d3_core.errors import DataError
-from n2d3_core.media.pictures import list_pictures
+import numpy as np
+
+from n2d3_core.errors import DataError, PictureError
+from n2d3_core.media.masks import read_mask
+from n2d3_core.media.pictures import cut_box, list_pictures
 
 Corners = tuple[float, float, float, float]
 MAX_LABEL_BYTES = 2**28
@@ -54,6 +57,18 @@ class Example(NamedTuple):
     label: int | Path | tuple[Corners, ...]
     corners: Corners | None = None
     ignored: tuple[Corners, ...] = ()
+
+    def cut_from(self, picture: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
+        """Its part of its picture, and its class (), its mask (H, W) or its faces (N, 4)."""
+        if self.corners:
+            picture = cut_box(picture, self.corners)
+            if not picture.size:
+                raise PictureError(f"{self.path}: the box {self.corners} lies outside it")
+        if isinstance(self.label, Path):
+            return picture, read_mask(self.label, picture.shape, classes)
+        if isinstance(self.label, tuple):
+            return picture, np.array(self.label, np.float32).reshape(-1, 4)
+        return picture, np.array(self.label)
 
 
 @dataclass(frozen=True)

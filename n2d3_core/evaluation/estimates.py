@@ -1,14 +1,14 @@
-"""A score with its interval, and what the scorer asks of a metric."""
+"""A score with its bootstrap interval."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 RESAMPLES = 400
+# From the indices of drawn pictures, one tensor for each set, to their score.
+Statistic = Callable[..., float]
 
 
 class Estimate(NamedTuple):
@@ -18,22 +18,10 @@ class Estimate(NamedTuple):
     margin: float
 
 
-class Metric(Protocol):
-    """Looks at pictures one by one, so that none has to stay in memory."""
-
-    def observe(self, path: Path, night: np.ndarray, result: np.ndarray) -> Any:
-        """What it needs of one night picture and its result, or None if it does not apply."""
-        ...
-
-    def estimate(self, observed: Sequence[Any]) -> dict[str, tuple[Estimate, str]]:
-        """Each of its scores over the observed pictures, with a line on how it was measured."""
-        ...
-
-
-def bootstrap(statistic: Callable[..., float], *sizes: int, resamples: int = RESAMPLES) -> Estimate:
+def bootstrap(statistic: Statistic, *sizes: int, resamples: int = RESAMPLES) -> Estimate:
     """`statistic` of whole sets, ± 1.96 deviations over sets redrawn with replacement.
 
-    It gets the indices into each set. Percentiles would be off centre: repeats inflate FID.
+    Percentiles would be off centre: repeats inflate FID.
     """
     rng = torch.Generator().manual_seed(0)
     redrawn = [
@@ -44,32 +32,15 @@ def bootstrap(statistic: Callable[..., float], *sizes: int, resamples: int = RES
     return Estimate(statistic(*map(torch.arange, sizes)), 1.96 * float(np.nanstd(redrawn, ddof=1)))
 
 
-def bootstrap_confusion(score: Callable[[Tensor], float], matrices: Sequence[Tensor]) -> Estimate:
-    """`score` of the sum of one sparse confusion matrix for each picture."""
-    return bootstrap(score_of_draws(score, matrices), len(matrices))
-
-
-def bootstrap_gain(
-    before: Callable[[Tensor], float], after: Callable[[Tensor], float], pictures: int
-) -> Estimate:
+def bootstrap_gain(before: Statistic, after: Statistic, pictures: int) -> Estimate:
     """The change in a score. Both sides draw the same pictures, which narrows the interval."""
     return bootstrap(lambda chosen: after(chosen) - before(chosen), pictures)
 
 
 def bootstrap_mean(values: Sequence[float]) -> Estimate:
+    return bootstrap(mean_of_draws(values), len(values))
+
+
+def mean_of_draws(values: Sequence[float]) -> Statistic:
     numbers = torch.tensor(values, dtype=torch.float64)
-    return bootstrap(lambda chosen: float(numbers[chosen].mean()), len(values))
-
-
-def score_of_draws(
-    score: Callable[[Tensor], float], matrices: Sequence[Tensor]
-) -> Callable[[Tensor], float]:
-    """From the indices of drawn pictures, to `score` of the sum of their matrices."""
-    stacked = torch.stack(list(matrices)).coalesce()
-    (pictures, *cells), counts = stacked.indices(), stacked.values().double()
-
-    def statistic(chosen: Tensor) -> float:
-        drawn = counts * chosen.bincount(minlength=len(matrices))[pictures]
-        return score(counts.new_zeros(stacked.shape[1:]).index_put_(tuple(cells), drawn, True))
-
-    return statistic
+    return lambda chosen: float(numbers[chosen].mean())

@@ -1,13 +1,13 @@
 """Can the place be recognised? SIFT matches between a result and the same place by day."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from n2d3_core.evaluation.estimates import Estimate, bootstrap_mean
+from n2d3_core.evaluation.engine import Mean, Translated
 from n2d3_core.media.pictures import read_picture, resize_picture, to_eight_bits
 
 _RATIO = 0.8
@@ -40,19 +40,17 @@ def _worst_first(candidates: Sequence[cv2.DMatch]) -> float:
     return -candidates[0].distance
 
 
-@dataclass(frozen=True)
-class Matches:
-    same_place: Mapping[Path, Path]
+def sift(same_place: Mapping[Path, Path]) -> Mean[Translated]:
+    read_day = lru_cache(maxsize=1)(read_picture)  # The methods' results for a night come together.
 
-    def observe(self, path: Path, night: np.ndarray, result: np.ndarray) -> int | None:
-        if path not in self.same_place:
+    def matches(seen: Translated) -> int | None:
+        if seen.path not in same_place:
             return None
-        day = to_eight_bits(read_picture(self.same_place[path]))
-        return sift_matches(result, resize_picture(day, *result.shape[:2]))
+        day = to_eight_bits(read_day(same_place[seen.path]))
+        return sift_matches(seen.result, resize_picture(day, *seen.result.shape[:2]))
 
-    def estimate(self, observed: Sequence[int]) -> dict[str, tuple[Estimate, str]]:
-        protocol = (
-            f"mean of {len(observed)} same-place pairs at the night's size, ratio test {_RATIO}, "
-            f"RANSAC inliers of a homography within {_TOLERANCE:g} px"
-        )
-        return {"sift": (bootstrap_mean(observed), protocol)}
+    protocol = (
+        f"mean of {{count}} same-place pairs at the night's size, ratio test {_RATIO}, "
+        f"RANSAC inliers of a homography within {_TOLERANCE:g} px"
+    )
+    return Mean("sift", matches, protocol)

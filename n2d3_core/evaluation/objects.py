@@ -1,6 +1,7 @@
 """The objects score: does a classifier fitted by day still recognise what is in the boxes?"""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,8 @@ from torch.nn import functional as F
 
 from n2d3_core.datasets.bdd100k import OBJECT_CLASSES, object_class
 from n2d3_core.datasets.layout import Box
-from n2d3_core.evaluation.confusion import balanced_accuracy, sparse_confusion
-from n2d3_core.evaluation.estimates import Estimate, bootstrap_confusion
+from n2d3_core.evaluation.confusion import Confusion, balanced_accuracy, sparse_confusion
+from n2d3_core.evaluation.engine import Translated
 from n2d3_core.media.cache import remembered
 from n2d3_core.media.pictures import cut_box
 from n2d3_core.media.pretrained import Pretrained
@@ -44,34 +45,34 @@ def fit_ridge(features: Tensor, classes: Tensor, penalty: float = 10.0) -> Tenso
     return weights
 
 
-class Objects:
+class Objects(Confusion[Translated]):
     """The balanced accuracy, on the results' boxes, of a ridge classifier of the day's boxes."""
 
-    def __init__(
-        self,
-        day: Iterable[tuple[Path, np.ndarray]],
-        boxes: Mapping[Path, Sequence[Box]],
-        device: torch.device,
-    ) -> None:
+    def __init__(self, boxes: Mapping[Path, Sequence[Box]], device: torch.device) -> None:
+        super().__init__({"objects": balanced_accuracy})
         self._boxes, self._device = boxes, device
         self._network = move_to(Pretrained(OBJECT_NETWORK, num_classes=0), device)
-        found = [cut for path, picture in day if (cut := self._features(path, picture))]
-        self._ridge = None
-        if found:
-            features, classes = map(torch.cat, zip(*found, strict=True))
-            self._ridge = fit_ridge(features, classes)
+        self._by_day: list[tuple[Tensor, Tensor]] = []
 
-    def observe(self, path: Path, night: np.ndarray, result: np.ndarray) -> Tensor | None:
-        if self._ridge is None or not (cut := self._features(path, result)):
+    def observe_day(self, path: Path, day: np.ndarray) -> None:
+        if cut := self._features(path, day):
+            self._by_day.append(cut)
+
+    def observe(self, seen: Translated) -> Tensor | None:
+        if not self._by_day or not (cut := self._features(seen.path, seen.result)):
             return None
         features, classes = cut
         predicted = (features.double() @ self._ridge).argmax(1)
         return sparse_confusion(classes, predicted, len(OBJECT_CLASSES))
 
-    def estimate(self, observed: Sequence[Tensor]) -> dict[str, tuple[Estimate, str]]:
-        boxes = sum(int(confusion.sum()) for confusion in observed)
-        protocol = f"{boxes} boxes at {CROP_SIZE} px, ridge classifier on timm/{OBJECT_NETWORK}"
-        return {"objects": (bootstrap_confusion(balanced_accuracy, observed), protocol)}
+    def protocol(self, tallies: Sequence[Tensor]) -> str:
+        boxes = sum(int(confusion.sum()) for confusion in tallies)
+        return f"{boxes} boxes at {CROP_SIZE} px, ridge classifier on timm/{OBJECT_NETWORK}"
+
+    @cached_property
+    def _ridge(self) -> Tensor:
+        features, classes = map(torch.cat, zip(*self._by_day, strict=True))
+        return fit_ridge(features, classes)
 
     def _features(self, path: Path, picture: np.ndarray) -> tuple[Tensor, Tensor] | None:
         crops, classes = cut_boxes(picture, self._boxes.get(path, ()))

@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 
 from n2d3_core.datasets.layout import Corners
-from n2d3_core.understanding.detection import mostly_within
+from n2d3_core.evaluation.engine import Metric, Prediction
+from n2d3_core.evaluation.estimates import Statistic
+from n2d3_core.ops.boxes import box_iou, mostly_within
 
 RECALLS = torch.arange(101, dtype=torch.float64) * 0.01
 _OVERLAP = 0.5
@@ -26,8 +28,6 @@ def match_boxes(truth: Tensor, found: Tensor, ignored: Sequence[Corners] = ()) -
 
     One that takes none does not count if it lies in an `ignored` box, as in COCO's crowds.
     """
-    from torchvision.ops import box_iou
-
     boxes, hits = found[:, :4].double(), torch.zeros(len(found)).bool()
     overlaps = box_iou(boxes, truth.double())
     for index in (overlaps >= _OVERLAP).any(1).nonzero()[:, 0].tolist():
@@ -59,6 +59,18 @@ def precision_of_draws(pictures: Sequence[Matches]) -> Callable[[Tensor], Tensor
     return precisions
 
 
-def average_precision_of_draws(pictures: Sequence[Matches]) -> Callable[[Tensor], float]:
-    precisions = precision_of_draws(pictures)
-    return lambda chosen: float(precisions(chosen).mean())
+class AveragePrecision(Metric[Sequence[Prediction]]):
+    detail = "precision"
+
+    def observe(self, seen: Sequence[Prediction]) -> Matches:
+        found = seen[-1]  # All of a picture's boxes are one example.
+        return match_boxes(found.truth, found.predicted, found.example.ignored)
+
+    def statistics(self, tallies: Sequence[Matches]) -> dict[str, Statistic]:
+        if not any(picture.faces for picture in tallies):
+            return {}
+        precisions = precision_of_draws(tallies)
+        return {"ap50": lambda chosen: float(precisions(chosen).mean())}
+
+    def details(self, tallies: Sequence[Matches]) -> list[float]:
+        return precision_of_draws(tallies)(torch.arange(len(tallies))).tolist()

@@ -2,8 +2,8 @@
 
 import hashlib
 import io
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,8 @@ from torch import Tensor
 
 from n2d3_core.errors import DataError, ModelError
 from n2d3_core.evaluation.distances import frechet_distance, kernel_distance_of_draws
-from n2d3_core.evaluation.estimates import Estimate, bootstrap
+from n2d3_core.evaluation.engine import Metric, Translated
+from n2d3_core.evaluation.estimates import RESAMPLES, Estimate, Statistic, bootstrap
 from n2d3_core.media.cache import remembered
 from n2d3_core.media.extras import import_extra
 from n2d3_core.media.pretrained import Pretrained
@@ -29,8 +30,8 @@ FEWEST_PICTURES = 20
 _FRECHET_RESAMPLES = 30  # Each takes a singular value decomposition.
 
 
-@dataclass(frozen=True)
-class Extractor:
+@dataclass
+class Realism(Metric[Translated]):
     """`network` takes squares of `side`, or resizes by itself. Its distances are named as given."""
 
     name: str
@@ -39,6 +40,7 @@ class Extractor:
     device: torch.device
     frechet: str = "fid"
     kernel: str | None = "kid"
+    day: list[Tensor] = field(default_factory=list)
 
     def features(self, picture: np.ndarray) -> Tensor:
         def compute() -> Tensor:
@@ -47,12 +49,39 @@ class Extractor:
 
         return remembered(f"{self.name} at {self.side}", [picture], compute)
 
+    def observe_day(self, path: Path, day: np.ndarray) -> None:
+        self.day.append(self.features(day))
 
-def inception(device: torch.device, weights: Path | None = None) -> Extractor:
+    def observe(self, seen: Translated) -> Tensor:
+        return self.features(seen.result)
+
+    def statistics(self, tallies: Sequence[Tensor]) -> dict[str, Statistic]:
+        """Of draws from the results and from the day pictures."""
+        require_enough(len(tallies), len(self.day))
+        results, day = torch.cat(list(tallies)), torch.cat(self.day)
+        kernel = {self.kernel: kernel_distance_of_draws(results, day)} if self.kernel else {}
+        return {self.frechet: lambda a, b: frechet_distance(results[a], day[b]), **kernel}
+
+    def estimate(self, tallies: Sequence[Tensor]) -> dict[str, Estimate]:
+        sizes, fewer = (len(tallies), len(self.day)), {self.frechet: _FRECHET_RESAMPLES}
+        return {
+            name: bootstrap(distance, *sizes, resamples=fewer.get(name, RESAMPLES))
+            for name, distance in self.statistics(tallies).items()
+        }
+
+    def protocol(self, tallies: Sequence[Tensor]) -> str:
+        square = f" and then {self.side} px" if self.side else ""
+        return (
+            f"{len(tallies)} results against {len(self.day)} day pictures, "
+            f"bicubic to 512x256{square}, {self.name}"
+        )
+
+
+def inception(device: torch.device, weights: Path | None = None) -> Realism:
     """ImageNet's Inception v3 or, from `STANDARD_FILE`, the standard FID one."""
     if weights is None:
         network = move_to(Pretrained(INCEPTION, num_classes=0), device)
-        return Extractor(f"timm/{INCEPTION}", network, 299, device)
+        return Realism(f"timm/{INCEPTION}", network, 299, device)
     library = import_extra("torch_fidelity.feature_extractor_inceptionv3", "evaluate")
     # torch-fidelity would run any code in the file, so it gets a copy of the tensors alone.
     torch.save(load_weights(weights), checked := io.BytesIO())
@@ -65,42 +94,13 @@ def inception(device: torch.device, weights: Path | None = None) -> Extractor:
     digest = hashlib.sha256(weights.read_bytes()).hexdigest()
     name = f"FID Inception from {weights.name} (SHA-256 {digest[:8]})"
     # Its own resizing is a part of the standard, and FID is sensitive to it.
-    return Extractor(name, lambda small: standard((255 * small).round().byte())[0], None, device)
+    return Realism(name, lambda small: standard((255 * small).round().byte())[0], None, device)
 
 
-def dinov2(device: torch.device) -> Extractor:
-    """No critic of ours is this network, and it never saw ImageNet's labels."""
+def dinov2(device: torch.device) -> Realism:
+    """No discriminator of ours is this network, and it never saw ImageNet's labels."""
     network = move_to(Pretrained(DINOV2, num_classes=0, img_size=224), device)
-    return Extractor(f"timm/{DINOV2}", network, 224, device, "fd_dinov2", None)
-
-
-class Realism:
-    def __init__(self, extractor: Extractor, day: Iterable[tuple[Path, np.ndarray]]) -> None:
-        self._extractor = extractor
-        self._day = [extractor.features(picture) for _, picture in day]
-
-    def observe(self, path: Path, night: np.ndarray, result: np.ndarray) -> Tensor:
-        return self._extractor.features(result)
-
-    def estimate(self, observed: Sequence[Tensor]) -> dict[str, tuple[Estimate, str]]:
-        extractor, sizes = self._extractor, (len(observed), len(self._day))
-        require_enough(*sizes)
-        results, day = torch.cat(list(observed)), torch.cat(self._day)
-        estimates = {
-            extractor.frechet: bootstrap(
-                lambda a, b: frechet_distance(results[a], day[b]),
-                *sizes,
-                resamples=_FRECHET_RESAMPLES,
-            )
-        }
-        if extractor.kernel:
-            estimates[extractor.kernel] = bootstrap(kernel_distance_of_draws(results, day), *sizes)
-        square = f" and then {extractor.side} px" if extractor.side else ""
-        protocol = (
-            f"{sizes[0]} results against {sizes[1]} day pictures, bicubic to 512x256{square}, "
-            f"{extractor.name}"
-        )
-        return {name: (estimate, protocol) for name, estimate in estimates.items()}
+    return Realism(f"timm/{DINOV2}", network, 224, device, "fd_dinov2", None)
 
 
 def require_enough(night: int, day: int) -> None:

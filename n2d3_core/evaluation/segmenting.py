@@ -2,23 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from n2d3_core.datasets.street_scenes import CITYSCAPES_CLASSES
 from n2d3_core.errors import ModelError
-from n2d3_core.evaluation.confusion import mean_iou, sparse_confusion
-from n2d3_core.evaluation.estimates import Estimate, bootstrap_confusion
+from n2d3_core.evaluation.confusion import Confusion, best_classes, mean_iou, sparse_confusion
+from n2d3_core.evaluation.engine import Translated
 from n2d3_core.media.extras import import_extra
 from n2d3_core.media.masks import read_mask
 from n2d3_core.media.pretrained import IMAGENET_MEAN, IMAGENET_STD
 from n2d3_core.media.tensors import to_tensor
 from n2d3_core.ops.resizing import bicubic
-from n2d3_core.understanding.network_files import load_network
-from n2d3_core.understanding.segmentation import best_classes
 
 _CLASSES = len(CITYSCAPES_CLASSES)
 _PAPER_SIZE = (512, 1024)
@@ -33,19 +31,8 @@ class Segmenter:
     logits: Callable[[Tensor], Tensor]
 
 
-def open_segmenter(path: Path, device: torch.device) -> Segmenter:
-    """One of our model files or run folders, or any Cityscapes model as ONNX."""
-    if path.suffix.lower() == ".onnx":
-        return _open_onnx(path)
-    network = load_network(path, "segment", device)
-    size = f"{network.config.width}x{network.config.height}"
-    return Segmenter(
-        f"our {network.config.backbone} segmenter ({network.config.method}) at {size}",
-        lambda picture: network(picture.to(device)).cpu(),
-    )
-
-
-def _open_onnx(path: Path) -> Segmenter:
+def open_onnx(path: Path) -> Segmenter:
+    """Any Cityscapes model that takes pictures normalised as for ImageNet."""
     runtime = import_extra("onnxruntime", "evaluate")
 
     def logits(picture: Tensor) -> Tensor:
@@ -63,20 +50,19 @@ def _open_onnx(path: Path) -> Segmenter:
     return Segmenter(f"{path.name} at 1024x512", logits)
 
 
-@dataclass(frozen=True)
-class Segmentation:
-    segmenter: Segmenter
-    masks: Mapping[Path, Path]
+class MeanIoU(Confusion[Translated]):
+    def __init__(self, segmenter: Segmenter, masks: Mapping[Path, Path]) -> None:
+        super().__init__({"miou": mean_iou})
+        self._segmenter, self._masks = segmenter, masks
+        self._read_mask = lru_cache(maxsize=1)(read_mask)  # A night's results come together.
 
-    def observe(self, path: Path, night: np.ndarray, result: np.ndarray) -> Tensor | None:
-        if path not in self.masks:
+    def observe(self, seen: Translated) -> Tensor | None:
+        if seen.path not in self._masks:
             return None
-        mask = torch.from_numpy(read_mask(self.masks[path], night.shape, _CLASSES))
-        logits = self.segmenter.logits(to_tensor(result))
-        predicted = best_classes(logits[0], mask.shape)
-        tally = sparse_confusion(mask, predicted, _CLASSES)
+        mask = torch.from_numpy(self._read_mask(self._masks[seen.path], seen.night.shape, _CLASSES))
+        logits = self._segmenter.logits(to_tensor(seen.result))
+        tally = sparse_confusion(mask, best_classes(logits[0], mask.shape), _CLASSES)
         return tally if tally.values().numel() else None
 
-    def estimate(self, observed: Sequence[Tensor]) -> dict[str, tuple[Estimate, str]]:
-        protocol = f"{len(observed)} masks at their own size, {self.segmenter.description}"
-        return {"miou": (bootstrap_confusion(mean_iou, observed), protocol)}
+    def protocol(self, tallies: Sequence[Tensor]) -> str:
+        return f"{len(tallies)} masks at their own size, {self._segmenter.description}"

@@ -1,15 +1,13 @@
 """How far a result is from its night picture. Doing nothing scores best: read it beside KID."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from n2d3_core.evaluation.estimates import Estimate, bootstrap_mean
+from n2d3_core.evaluation.engine import Mean, Translated
 from n2d3_core.media.cache import remembered
 from n2d3_core.media.extras import import_extra
 from n2d3_core.media.pretrained import Pretrained
@@ -22,23 +20,16 @@ _VGG = "vgg16.tv_in1k"
 _HEIGHT, _WIDTH = 256, 512  # Appendix D.
 
 
-@dataclass(frozen=True)
-class Similarity:
-    name: str
-    method: str
-    compare: Callable[[Tensor, Tensor], Tensor]
-    device: torch.device
+def _similarity(
+    name: str, method: str, compare: Callable[[Tensor, Tensor], Tensor], device: torch.device
+) -> Mean[Translated]:
+    def measure(seen: Translated) -> float:
+        pair = [seen.night, seen.result]
+        small = (bicubic(to_tensor(picture).to(device), _HEIGHT, _WIDTH) for picture in pair)
+        return float(remembered(f"{method} at {_WIDTH}", pair, lambda: compare(*small)))
 
-    def observe(self, path: Path, night: np.ndarray, result: np.ndarray) -> float:
-        def compute() -> Tensor:
-            pair = (to_tensor(picture).to(self.device) for picture in (night, result))
-            return self.compare(*(bicubic(picture, _HEIGHT, _WIDTH) for picture in pair))
-
-        return float(remembered(f"{self.method} at {_WIDTH}", [night, result], compute))
-
-    def estimate(self, observed: Sequence[float]) -> dict[str, tuple[Estimate, str]]:
-        protocol = f"{len(observed)} results against their night at {_WIDTH}x{_HEIGHT}"
-        return {self.name: (bootstrap_mean(observed), f"{protocol}, {self.method}")}
+    protocol = f"{{count}} results against their night at {_WIDTH}x{_HEIGHT}, {method}"
+    return Mean(name, measure, protocol)
 
 
 def structural_similarity(first: Tensor, second: Tensor) -> Tensor:
@@ -48,12 +39,12 @@ def structural_similarity(first: Tensor, second: Tensor) -> Tensor:
     return value
 
 
-def ssim(device: torch.device) -> Similarity:
+def ssim(device: torch.device) -> Mean[Translated]:
     import_extra("torchmetrics", "evaluate")
-    return Similarity("ssim", "SSIM in Gaussian windows on RGB", structural_similarity, device)
+    return _similarity("ssim", "SSIM in Gaussian windows on RGB", structural_similarity, device)
 
 
-def lpips(device: torch.device) -> Similarity:
+def lpips(device: torch.device) -> Mean[Translated]:
     library = import_extra("lpips", "evaluate")
     with warnings.catch_warnings(action="ignore"):  # It calls torchvision in an outdated way.
         network = library.LPIPS(net="vgg", pretrained=False, pnet_rand=True, verbose=False)
@@ -71,4 +62,4 @@ def lpips(device: torch.device) -> Similarity:
         same = torch.equal(first, second)
         return torch.zeros(()) if same else network(first, second, normalize=True).mean()
 
-    return Similarity("lpips", f"LPIPS 0.1 on timm/{_VGG}", distance, device)
+    return _similarity("lpips", f"LPIPS 0.1 on timm/{_VGG}", distance, device)

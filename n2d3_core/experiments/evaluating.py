@@ -7,15 +7,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from n2d3_core.datasets import read_dataset
 from n2d3_core.datasets.layout import NightAndDay
 from n2d3_core.errors import DataError
 from n2d3_core.evaluation.scoring import CONTROLS, Scorer, Scores, choose_metrics
-from n2d3_core.experiments.observer import Observer
+from n2d3_core.evaluation.segmenting import Segmenter, open_onnx
 from n2d3_core.media.paths import AnyPath
 from n2d3_core.media.pictures import list_pictures, read_picture, resize_picture
 from n2d3_core.ops.devices import pick_device
+from n2d3_core.progress import Progress, silent
+from n2d3_core.understanding.network_files import load_network
 
 
 def evaluate(
@@ -27,7 +30,7 @@ def evaluate(
     inception_weights: AnyPath | None = None,
     partial: bool = False,
     device: str = "auto",
-    observer: Observer | None = None,
+    progress: Progress = silent,
 ) -> Scores:
     """Score the results for a data set's held-out night pictures. See `n2d3 evaluate --help`."""
     chosen, target = choose_metrics(scores), pick_device(device)
@@ -49,14 +52,28 @@ def evaluate(
     def look_up(path: Path, night: np.ndarray) -> np.ndarray:
         return resize_picture(read_picture(found[path]), *night.shape[:2])
 
+    segments = segmenter if "miou" in chosen and data.masks else None
     scorer = Scorer(
         dataclasses.replace(data, test=NightAndDay(list(found), data.test.day)),
         chosen,
         target,
-        (observer or Observer()).track,
-        *(Path(path).expanduser() if path else None for path in (segmenter, inception_weights)),
+        progress,
+        open_segmenter(Path(segments).expanduser(), target) if segments else None,
+        Path(inception_weights).expanduser() if inception_weights else None,
     )
     return scorer.compare({**CONTROLS, "results": look_up})
+
+
+def open_segmenter(path: Path, device: torch.device) -> Segmenter:
+    """One of our model files or run folders, or any Cityscapes model as ONNX."""
+    if path.suffix.lower() == ".onnx":
+        return open_onnx(path)
+    network = load_network(path, "segment", device)
+    size = f"{network.config.width}x{network.config.height}"
+    return Segmenter(
+        f"our {network.config.backbone} segmenter ({network.config.method}) at {size}",
+        lambda picture: network(picture.to(device)).cpu(),
+    )
 
 
 def find_results(folder: Path, nights: Sequence[Path]) -> dict[Path, Path]:

@@ -10,19 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from n2d3_core.ops.boxes import AT_ONCE, box_iou, centres_and_sides, has_area, mostly_within
 from n2d3_core.ops.resizing import enlarge
-from n2d3_core.understanding.detection import (
-    Detector,
-    cell_centres,
-    has_area,
-    ignored_boxes,
-    mostly_within,
-    one_pixel,
-)
+from n2d3_core.understanding.detection import cell_centres, ignored_boxes, one_pixel
 
 _ANCHOR_WIDTHS = (16, 32, 64, 128, 256, 512)
-_ANCHOR_SHAPE = 1.0, 1.5
-_VARIANCES = (0.1, 0.1, 0.2, 0.2)
+_ANCHOR_TALLNESS = 1.5
+_SHIFT_UNIT, _GROWTH_UNIT = 0.1, 0.2  # SSD's "variances".
 _MATCHING_OVERLAP = 0.4
 _NEGATIVES_FOR_A_POSITIVE = 3
 
@@ -55,7 +49,7 @@ class FeatureEnhance(nn.Module):
         return torch.cat([branch(part) for branch, part in parts], 1)
 
 
-class DualShot(Detector):
+class DualShot(nn.Module):
     def __init__(self, channels: Sequence[int], width: int) -> None:
         super().__init__()
         width = max(3, width)  # One channel for each branch, at least.
@@ -95,55 +89,56 @@ def _shoot(layers: nn.ModuleList, levels: Sequence[Tensor], unit: Tensor) -> Ten
     rows = []
     for layer, maps, width in zip(layers, levels, _ANCHOR_WIDTHS, strict=True):
         logits, offsets = layer(maps).flatten(2).mT.float().split((1, 4), 2)
-        centres, sides = cell_centres(maps), width * unit * unit.new_tensor(_ANCHOR_SHAPE)
-        shift, growth = (offsets * unit.new_tensor(_VARIANCES)).chunk(2, 2)
+        across, down = width * unit
+        centres, sides = cell_centres(maps), torch.stack([across, down * _ANCHOR_TALLNESS])
+        shift, growth = offsets[..., :2] * _SHIFT_UNIT, offsets[..., 2:] * _GROWTH_UNIT
         middles, halves = centres + shift * sides, sides * growth.clamp(max=4).exp() / 2
         anchors = torch.cat([centres - sides / 2, centres + sides / 2], 1).expand_as(offsets)
         rows.append(torch.cat([logits, middles - halves, middles + halves, offsets, anchors], 2))
     return torch.cat(rows, 1)
 
 
-def match(anchors: Tensor, faces: Tensor) -> Tensor:
+def match(anchors: Tensor, targets: Tensor) -> Tensor:
     """Each anchor's face, or -1. A face gets its best anchor, however little they overlap."""
-    from torchvision.ops import box_iou
-
-    if not len(faces):
-        return anchors.new_full((len(anchors),), -1, dtype=torch.long)
-    # In parts: a crowd of thousands would need gigabytes of intermediate results.
-    overlaps = torch.cat([box_iou(anchors, part) for part in faces.split(256)], 1)
-    best, owner = overlaps.max(1)
-    owner = owner.masked_fill(best < _MATCHING_OVERLAP, -1)
-    owner[overlaps.argmax(0)] = torch.arange(len(faces), device=faces.device)
-    return owner
+    best, owner = anchors.new_zeros(len(anchors)), torch.full_like(anchors[:, 0], -1).long()
+    favourites = []
+    for start in range(0, len(targets), AT_ONCE):
+        overlaps = box_iou(anchors, targets[start : start + AT_ONCE])
+        overlap, face = overlaps.max(1)
+        owner = torch.where((overlap > best) & (overlap >= _MATCHING_OVERLAP), start + face, owner)
+        best = best.maximum(overlap)
+        favourites.append(overlaps.argmax(0))
+    faces = torch.arange(len(targets), device=targets.device).masked_fill(~has_area(targets), -1)
+    claimed = torch.full_like(owner, -1).scatter_reduce(0, torch.cat(favourites), faces, "amax")
+    return torch.where(claimed >= 0, claimed, owner)
 
 
 def is_ignored(anchors: Tensor, targets: Tensor) -> Tensor:
     """The anchors that match a box to ignore, or lie in one."""
     boxes = ignored_boxes(targets)
-    boxes = boxes[has_area(boxes)]
     return (match(anchors, boxes) >= 0) | mostly_within(anchors, boxes)
 
 
 def shot_loss(outputs: Tensor, targets: Tensor) -> Tensor:
-    """Cross-entropy with the hardest negatives, and smooth L1 on the positives' offsets."""
-    from torchvision.ops import box_convert
+    """Cross-entropy with the hardest negatives, and smooth L1 on the positives' offsets.
 
-    total, positives = outputs.new_zeros(()), 0
-    for rows, padded in zip(outputs, targets, strict=True):
-        logits, offsets, anchors = rows[:, 0], rows[:, 5:9], rows[:, 9:].detach()
-        owner = match(anchors, faces := padded[has_area(padded)])
-        chosen = owner >= 0
-        count = int(chosen.sum())
-        anchor, face = (
-            box_convert(boxes, "xyxy", "cxcywh")
-            for boxes in (anchors[chosen], faces[owner[chosen]])
-        )
-        shift, growth = (face - anchor)[:, :2] / anchor[:, 2:], (face / anchor)[:, 2:].log()
-        wanted = torch.cat([shift, growth], 1) / rows.new_tensor(_VARIANCES)
-        background = logits[~chosen & ~is_ignored(anchors, padded)]
-        negatives = min(_NEGATIVES_FOR_A_POSITIVE * max(count, 1), len(background))
-        total = total + F.softplus(-logits[chosen]).sum()
-        total = total + F.softplus(background.topk(negatives).values).sum()
-        total = total + F.smooth_l1_loss(offsets[chosen], wanted, reduction="sum")
-        positives += count
-    return total / max(positives, 1)
+    Anchors are masked and never picked out, which would make each picture wait for the GPU.
+    """
+    logits, offsets, anchors = outputs[..., 0], outputs[..., 5:9], outputs[0, :, 9:].detach()
+    owner = torch.stack([match(anchors, boxes) for boxes in targets])
+    ignored = torch.stack([is_ignored(anchors, boxes) for boxes in targets])
+    positive = owner >= 0
+    count = positive.sum(1, keepdim=True)
+
+    faces = targets.gather(1, owner.clamp(min=0)[..., None].expand(-1, -1, 4))
+    middles, sides = centres_and_sides(torch.where(positive[..., None], faces, anchors))
+    centres, units = centres_and_sides(anchors)
+    shift, growth = (middles - centres) / units, (sides / units).log()
+    wanted = torch.cat([shift / _SHIFT_UNIT, growth / _GROWTH_UNIT], 2)
+    misfit = F.smooth_l1_loss(offsets, wanted, reduction="none").sum(2)
+    of_faces = (F.softplus(-logits) + misfit) * positive
+
+    hardest = logits.masked_fill(positive | ignored, -torch.inf).sort(descending=True).values
+    ranks = torch.arange(len(anchors), device=anchors.device)
+    of_background = F.softplus(hardest) * (ranks < _NEGATIVES_FOR_A_POSITIVE * count.clamp(min=1))
+    return (of_faces.sum() + of_background.sum()) / count.sum().clamp(min=1)

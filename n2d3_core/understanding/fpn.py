@@ -1,4 +1,4 @@
-"""Ours: the light feature pyramid under the `fast` segmenter and face detector."""
+"""Ours: the light feature pyramid network (FPN) under the `fast` segmenter and face detector."""
 
 from collections.abc import Sequence
 
@@ -15,8 +15,11 @@ def _convolution(inputs: int, outputs: int) -> nn.Sequential:
     )
 
 
-class Pyramid(nn.Module):
-    """Each stage is narrowed to `width`, added to the enlarged coarser level, and smoothed."""
+class FPN(nn.Module):
+    """Each stage is narrowed to `width`, added to the enlarged coarser level, and smoothed.
+
+    torchvision's FPN smooths only its outputs, and enlarges by nearest neighbours.
+    """
 
     def __init__(self, channels: Sequence[int], width: int) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""All that is particular to a task: its last layers, its loss, its answer and its anchors."""
+"""A task's last layers, with its loss, its answer and its anchors."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence

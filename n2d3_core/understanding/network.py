@@ -1,6 +1,7 @@
 """What is kept of a training run: a backbone, perhaps with the prior, and a task's head."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -12,36 +13,25 @@ from n2d3_core.media.pretrained import create_network, input_statistics
 from n2d3_core.media.tensors import without_autocast
 from n2d3_core.ops.resizing import resize
 from n2d3_core.physics.signal_prior import SignalPrior
-from n2d3_core.understanding.classification import Classifier
-from n2d3_core.understanding.config import Task, UniPriorConfig
-from n2d3_core.understanding.detection import shrunk
-from n2d3_core.understanding.dsfd import DualShot
-from n2d3_core.understanding.head import Head
-from n2d3_core.understanding.light_detector import LightDetector
-from n2d3_core.understanding.refinenet import RefineNet
-from n2d3_core.understanding.segmentation import LightSegmenter
+from n2d3_core.understanding.config import UniPriorConfig
 from n2d3_core.understanding.stem import add_prior, join
+from n2d3_core.understanding.tasks import Task, find_task
 
 _STRIDES = [4, 8, 16, 32]
-
-
-def _build_head(task: Task, config: UniPriorConfig, channels: Sequence[int], classes: int) -> Head:
-    light = config.head == "light"
-    if task == "detect_faces":
-        return (LightDetector if light else DualShot)(channels, config.head_width)
-    if task == "segment":
-        return (LightSegmenter if light else RefineNet)(channels, classes, config.head_width)
-    return Classifier(channels, classes)
 
 
 class TaskNetwork(nn.Module):
     statistics: Tensor
 
     def __init__(
-        self, task: Task, config: UniPriorConfig, classes: Sequence[str], pretrained: bool = True
+        self,
+        task: str | Task,
+        config: UniPriorConfig,
+        classes: Sequence[str],
+        pretrained: bool = True,
     ) -> None:
         super().__init__()
-        self.task, self.config, self.classes = task, config, tuple(classes)
+        self.task, self.config, self.classes = find_task(task), config, tuple(classes)
         wanted = (-4, -3, -2, -1)[: config.stages]
         self.backbone = create_network(
             config.backbone, pretrained, features_only=True, out_indices=wanted
@@ -50,7 +40,7 @@ class TaskNetwork(nn.Module):
             raise ModelError(f"backbone {config.backbone} has no stages at strides {_STRIDES}.")
         self.channels: list[int] = self.backbone.feature_info.channels()
         self.register_buffer("statistics", input_statistics(self.backbone))
-        self.head = _build_head(task, config, self.channels, len(classes))
+        self.head = self.task.head(self.channels, len(classes), config)
         if config.has_prior:  # Last, so that every method starts from the same head.
             add_prior(self.backbone, config.stem)
 
@@ -69,9 +59,10 @@ class TaskNetwork(nn.Module):
 
     @without_autocast()
     def fitted(self, pictures: Tensor, longest_side: int | None = None) -> Tensor:
-        """At the network's input size. A detector's follows the picture's own shape."""
-        if self.task == "detect_faces":
-            return shrunk(pictures, longest_side or self.config.longest_side)
+        """At the network's input size. `longest_side` stands in for the config's."""
+        if self.task.fit:
+            side = longest_side or self.config.longest_side
+            return self.task.fit(pictures, replace(self.config, longest_side=side))
         aspects = pictures.new_full((len(pictures),), pictures.shape[3] / pictures.shape[2])
         return self.framed(resize(pictures, (self.config.height, self.config.width)), aspects)
 

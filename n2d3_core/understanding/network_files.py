@@ -9,22 +9,23 @@ import msgspec
 import torch
 
 from n2d3_core.media.model_files import load_network_file, save_tensors
-from n2d3_core.understanding.config import Task, UniPriorConfig
+from n2d3_core.understanding.config import UniPriorConfig
 from n2d3_core.understanding.network import TaskNetwork
-
-_KINDS = {"classify": "classifier", "segment": "segmenter", "detect_faces": "face detector"}
+from n2d3_core.understanding.tasks import Task, find_task
 
 
 def save_network(path: Path, network: TaskNetwork, provenance: Mapping[str, Any]) -> None:
     settings = {**provenance, **asdict(network.config), "classes": network.classes}
-    save_tensors(path, network.state_dict(), _KINDS[network.task], settings)
+    save_tensors(path, network.state_dict(), network.task.kind, settings)
 
 
-def load_network(path: Path, task: Task, device: torch.device) -> TaskNetwork:
+def load_network(path: Path, task: str | Task, device: torch.device) -> TaskNetwork:
+    """A model file holds no code, and names none to run: the caller says what its task is."""
+
     def build(settings: Mapping[str, Any]) -> TaskNetwork:
         classes = msgspec.convert(settings.get("classes"), list[str])
         return TaskNetwork(
             task, msgspec.convert(settings, UniPriorConfig), classes, pretrained=False
         )
 
-    return load_network_file(path, _KINDS[task], build, device)
+    return load_network_file(path, find_task(task).kind, build, device)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from n2d3_core.ops.resizing import enlarge
-from n2d3_core.understanding.segmentation import Segmenter
 
 
 def _convolution(inputs: int, outputs: int) -> nn.Conv2d:
@@ -50,7 +49,7 @@ class _RefineBlock(nn.Module):
         return refined
 
 
-class RefineNet(Segmenter):
+class RefineNet(nn.Module):
     def __init__(self, channels: Sequence[int], classes: int, width: int) -> None:
         super().__init__()
         self.blocks = nn.ModuleList(

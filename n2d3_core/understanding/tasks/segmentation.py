@@ -1,4 +1,4 @@
-"""One Cityscapes class for each pixel: what both segmenters share, and our light one."""
+"""One Cityscapes class for each pixel."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,25 +6,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from n2d3_core.datasets import composites, street_scenes
+from n2d3_core.evaluation.confusion import PredictedClasses, best_classes, mean_iou
 from n2d3_core.media.masks import IGNORED
-from n2d3_core.ops.resizing import average_to, enlarge, resize
-from n2d3_core.understanding.fpn import Pyramid
+from n2d3_core.ops.resizing import average_to, enlarge
+from n2d3_core.understanding.config import UniPriorConfig
+from n2d3_core.understanding.fpn import FPN
 from n2d3_core.understanding.head import Head
+from n2d3_core.understanding.refinenet import RefineNet
+from n2d3_core.understanding.tasks import FAST, Task
 
 _HARD_CLASSES = (3, 4, 5, 6, 7, 11, 12, 14, 15, 16, 17, 18)  # Cityscapes' small or rare ones.
 _PLACE_WEIGHT = 8  # Two channels among hundreds would take long to be heard.
 _RARITY = 0.35
-
-
-def best_classes(output: Tensor, size: Sequence[int]) -> Tensor:
-    """Class ids (H, W). A class at a time, as all would take a gigabyte at 12 megapixels."""
-    best = output.new_full(tuple(size), -torch.inf)
-    ids = torch.zeros_like(best, dtype=torch.uint8)
-    for index, logits in enumerate(output):
-        enlarged = resize(logits[None, None], size)[0, 0]
-        ids.masked_fill_(enlarged > best, index)
-        torch.maximum(best, enlarged, out=best)
-    return ids
 
 
 class Segmenter(Head):
@@ -38,10 +32,11 @@ class Segmenter(Head):
 
     def anchors(self, similarity: Tensor, targets: Tensor, grid: tuple[int, int]) -> Tensor:
         """The token nearest the centroid of the largest hard class, among those that hold it."""
-        hard = targets[:, None] == targets.new_tensor(_HARD_CLASSES).view(-1, 1, 1)
+        hard = torch.stack([targets == id_ for id_ in _HARD_CLASSES], 1)
         shares = average_to(hard.float(), grid).flatten(2)
-        largest = shares[torch.arange(len(shares)), shares.sum(2).argmax(1)]
-        places = torch.cartesian_prod(*map(torch.arange, grid)).to(largest)
+        largest = shares[torch.arange(len(shares), device=shares.device), shares.sum(2).argmax(1)]
+        axes = (torch.arange(side, device=shares.device) for side in grid)
+        places = torch.cartesian_prod(*axes).float()
         centroid = largest @ places / largest.sum(1, keepdim=True).clamp(min=1e-9)
         distances = (
             (places - centroid[:, None]).square().sum(2).masked_fill(largest == 0, torch.inf)
@@ -50,12 +45,16 @@ class Segmenter(Head):
         return torch.where(largest.any(1), distances.argmin(1), fallback)
 
 
+class RefineNetSegmenter(RefineNet, Segmenter):
+    """The paper's."""
+
+
 class LightSegmenter(Segmenter):
     """Ours. Its loss favours a batch's rare classes and adds their Dice loss, as mIoU would."""
 
     def __init__(self, channels: Sequence[int], classes: int, width: int) -> None:
         super().__init__()
-        self.pyramid = Pyramid([*channels[:-1], channels[-1] + 2], width)
+        self.pyramid = FPN([*channels[:-1], channels[-1] + 2], width)  # As model files name it.
         self.classify = nn.Conv2d(width, classes, 1)
 
     def forward(self, stages: Sequence[Tensor]) -> Tensor:
@@ -89,3 +88,62 @@ def _at_half_size(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """Twice the logits' size: the full size costs four times as much, and teaches no more."""
     masks = targets[:, ::2, ::2]
     return enlarge(logits, masks.shape[1:]), masks
+
+
+def _head(channels: Sequence[int], classes: int, config: UniPriorConfig) -> Head:
+    kind = LightSegmenter if config.head == "light" else RefineNetSegmenter
+    return kind(channels, classes, config.head_width)
+
+
+_WEIGHTS = {"decoding_weight": 0.01, "alignment_weight": 0.01}
+TASK = Task(
+    name="segment",
+    kind="segmenter",
+    head=_head,
+    datasets={
+        "samples": composites.STREETS,
+        "cityscapes": street_scenes.CITYSCAPES,
+        **street_scenes.NIGHT_TESTS,
+        "bdd10k": street_scenes.BDD10K,
+        "bdd10k-small": street_scenes.FOLDER,
+        "folder": street_scenes.FOLDER,
+    },
+    score=PredictedClasses({"miou": mean_iou}),
+    presets={
+        "paper": {
+            **_WEIGHTS,
+            "backbone": "resnet101.tv_in1k",
+            "height": 384,
+            "width": 768,
+            "zoom": 1.5,
+            "batch_size": 16,
+            "consistency_weight": 5.0,
+            "contrast_weight": 1.0,
+            "teacher_tokens": 1152,
+            "learning_rate": 5e-4,
+            "schedule": "constant",
+        },
+        "fast": {
+            **_WEIGHTS,
+            **FAST,
+            "head": "light",
+            "head_width": 64,
+            "stages": 3,
+            "height": 64,
+            "width": 128,
+            "zoom": 1.2,
+            "batch_size": 8,
+            "labelled_light": True,
+            "brightened_share": 0.2,
+            "consistency_weight": 1.0,
+            "contrast_weight": 0.1,
+            "teacher_tokens": 32,
+            "taught_pictures": 1,
+            "learning_rate": 2.5e-4,
+            "head_rate": 16.0,
+        },
+    },
+    paper_datasets=["cityscapes"],
+    steps_on_samples=60,
+    own_settings=["labelled_light", "stages", "head"],
+)
