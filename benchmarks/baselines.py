@@ -10,20 +10,21 @@ from typing import Any
 import onnxruntime
 import torch
 from measuring import best_seconds
+from plain_network import plain_forward
 from torch import Tensor
 
 from n2d3_core import enhance, export, translate
 from n2d3_core.enhancement.config import choose_config
 from n2d3_core.enhancement.enhancer import Adaptation
-from n2d3_core.enhancement.reference import PlainNetwork
 from n2d3_core.evaluation.cost import resnets
 from n2d3_core.notebook import load_picture, sample_path
 from n2d3_core.ops.devices import has_fast_bfloat16, move_to, pick_device
 from n2d3_core.physics.regions import disentangle_regions
-from n2d3_core.translation import adversarial, degnce, transport
+from n2d3_core.translation import degnce, transport
 from n2d3_core.translation.config import TranslatorConfig
 from n2d3_core.translation.discriminators import PatchGAN
 from n2d3_core.translation.layers import InstanceNorm
+from n2d3_core.translation.losses import adversarial
 from n2d3_core.translation.resnet_generator import ResnetGenerator
 from n2d3_core.translation.step import TranslationStep
 
@@ -54,7 +55,8 @@ def runtimes() -> Rows:
 
 def enhancers() -> Rows:
     dark = load_picture(PHOTO, 400, 600) / 3
-    plain = Adaptation(dark, choose_config("colie", {}), PlainNetwork)
+    plain = Adaptation(dark, choose_config("colie", {}))
+    plain.network.forward = partial(plain_forward, plain.network)  # type: ignore[method-assign]
     times = {"CoLIE, 100 steps, plain form": best_seconds(lambda: plain.fit().result(), 1)}
     for preset in ("paper", "fast"):
         times[f"`{preset}`"] = best_seconds(partial(enhance, dark, preset, "cpu"), 4)
@@ -116,14 +118,14 @@ def training_step() -> Rows:
 def _plain_step(night: Tensor, day: Tensor, rng: torch.Generator) -> Callable[[], None]:
     """The same networks and losses as one would first write them, and as CUT does."""
     night, day = night.contiguous(), day.contiguous()
-    generator, critic = ResnetGenerator().to(night.device), PatchGAN().to(night.device)
+    generator, discriminator = ResnetGenerator().to(night.device), PatchGAN().to(night.device)
     heads = [degnce.ProjectionHead(n).to(night.device) for n in generator.contrasted_channels]
-    for network in (generator, critic):
+    for network in (generator, discriminator):
         for layer in network.modules():
             if isinstance(layer, InstanceNorm):
                 layer.forward = torch.nn.functional.instance_norm  # type: ignore[assignment]
     of_generator = torch.optim.Adam([w for net in (generator, *heads) for w in net.parameters()])
-    of_critic = torch.optim.Adam(critic.parameters())
+    of_discriminator = torch.optim.Adam(discriminator.parameters())
 
     def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
         optimiser.zero_grad()
@@ -132,12 +134,15 @@ def _plain_step(night: Tensor, day: Tensor, rng: torch.Generator) -> Callable[[]
 
     def step() -> None:
         fake = generator.decode(night, generator.encode(night)).pictures
-        critic.requires_grad_(True)
-        descend(of_critic, adversarial.discriminator_loss(critic([day]), critic([fake.detach()])))
-        critic.requires_grad_(False)
+        discriminator.requires_grad_(True)
+        descend(
+            of_discriminator,
+            adversarial.discriminator_loss(discriminator([day]), discriminator([fake.detach()])),
+        )
+        discriminator.requires_grad_(False)
         features = generator.encode(fake), generator.encode(night)
         contrast = degnce.degnce_loss(*features, heads, disentangle_regions(night), rng)
-        descend(of_generator, adversarial.generator_loss(critic([fake])) + contrast)
+        descend(of_generator, adversarial.generator_loss(discriminator([fake])) + contrast)
 
     return step
 

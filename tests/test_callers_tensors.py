@@ -13,8 +13,7 @@ from PIL import Image
 from torch.nn import functional as F
 
 from n2d3_core import classify, cli, detect_faces, disentangle, enhance, segment, translate
-from n2d3_core.augment import camera, dark_twins, night_twins
-from n2d3_core.augment.scene_twins import scene_twins
+from n2d3_core.augment import checked
 from n2d3_core.errors import ModelError, PictureError, SettingsError
 from n2d3_core.media.model_files import frozen, load_tensors, save_tensors
 from n2d3_core.media.paths import SHIPPED_MODEL
@@ -41,12 +40,12 @@ def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     torch.manual_seed(0)
     for task, presets in PRESETS.items():
-        recipe = UniPriorConfig(**presets["fast"] | {"backbone": "test_resnet"})
-        save_network(folder / task.replace("_", "-"), TaskNetwork(task, recipe, "abc", False), {})
-    recipe = TranslatorConfig(width=4, crop_height=64, crop_width=64)
-    for weight in (generator := build_generator(recipe)).decoder[-1].parameters():
+        config = UniPriorConfig(**presets["fast"] | {"backbone": "test_resnet"})
+        save_network(folder / task.replace("_", "-"), TaskNetwork(task, config, "abc", False), {})
+    config = TranslatorConfig(width=4, crop_height=64, crop_width=64)
+    for weight in (generator := build_generator(config)).decoder[-1].parameters():
         torch.nn.init.normal_(weight, std=0.05)
-    save_translator(folder / "resnet", generator, recipe, {})
+    save_translator(folder / "resnet", generator, config, {})
     return {path.name: path for path in folder.iterdir()} | {"translate": SHIPPED_MODEL}
 
 
@@ -123,7 +122,7 @@ def test_gradients_reach_the_picture_and_leave_the_result_as_it_is(functions, pi
 @pytest.mark.parametrize("function", [translate, partial(enhance, steps=0, denoise=0)])
 def test_a_gradient_is_the_results_slope(function, night):
     picture = 0.02 + 0.9 * to_tensor(np.asarray(night.resize((256, 256))))[0]
-    # The enhancer's meter reads the other pixels, so these leave its curve as it is.
+    # The exposure estimate reads the other pixels, so these leave its curve as it is.
     change = torch.zeros_like(picture)
     change[:, 100:140:2, 100:140:2] = 2e-3
     weights = (change > 0).float()
@@ -134,19 +133,19 @@ def test_a_gradient_is_the_results_slope(function, night):
 
 
 TWINS = {
-    "sensor": lambda day, masks, rng: dark_twins.sensor_twins(day, rng),
-    "street": lambda day, masks, rng: dark_twins.street_twins(rng=rng, day=day),
-    "mixed": lambda day, masks, rng: dark_twins.make_dark_twins(day, 1, rng, masks),
-    "brightened": lambda day, masks, rng: dark_twins.brighten_some(day, 1, rng),
-    "scene": scene_twins,
-    "night": lambda day, masks, rng: night_twins.make_twins(day, day.flip(-1), rng)[0],
-    "night's sky": lambda day, masks, rng: night_twins.make_twins(day, day, rng)[1],
-    "borrowed": lambda day, masks, rng: night_twins.borrow_light(
-        day, night_twins.find_sky(day), day.flip(-1), rng
+    "sensor": lambda day, masks, rng: checked.sensor_twins(day, rng),
+    "street": lambda day, masks, rng: checked.street_twins(rng=rng, day=day),
+    "mixed": lambda day, masks, rng: checked.make_dark_twins(day, 1, rng, masks),
+    "brightened": lambda day, masks, rng: checked.brighten_some(day, 1, rng),
+    "scene": checked.scene_twins,
+    "night": lambda day, masks, rng: checked.make_twins(day, day.flip(-1), rng)[0],
+    "night's sky": lambda day, masks, rng: checked.make_twins(day, day, rng)[1],
+    "borrowed": lambda day, masks, rng: checked.borrow_light(
+        day, checked.find_sky(day), day.flip(-1), rng
     ),
-    "dim": lambda day, masks, rng: night_twins.dim(day, torch.tensor(0.1), rng),
-    "camera": lambda day, masks, rng: camera.vary_camera(day, 4, rng),
-    "darken": lambda day, masks, rng: camera.darken(day, *torch.tensor([0.1, 1e-3]), rng),
+    "dim": lambda day, masks, rng: checked.dim(day, torch.tensor(0.1), rng),
+    "camera": lambda day, masks, rng: checked.vary_camera(day, 4, rng),
+    "darken": lambda day, masks, rng: checked.darken(day, *torch.tensor([0.1, 1e-3]), rng),
 }
 
 

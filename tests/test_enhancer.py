@@ -7,15 +7,15 @@ import torch
 from PIL import Image
 from test_commands import n2d3
 
+from benchmarks.plain_network import plain_forward
 from conftest import SAMPLES
 from n2d3_core import enhance
-from n2d3_core.enhancement import clip_losses, visual_losses
 from n2d3_core.enhancement.config import EnhancerConfig, choose_config
 from n2d3_core.enhancement.denoising import noise_level
 from n2d3_core.enhancement.enhancer import Adaptation
+from n2d3_core.enhancement.losses import clip, visual
 from n2d3_core.enhancement.network import ImplicitNetwork
 from n2d3_core.enhancement.prompts import LOW_LIGHT, NORMAL_LIGHT
-from n2d3_core.enhancement.reference import PlainNetwork
 from n2d3_core.enhancement.upsampling import fit_to_guide, follow_guide
 from n2d3_core.errors import SettingsError
 from n2d3_core.evaluation.restoration import plain_control, psnr
@@ -48,12 +48,12 @@ def dark(day):
 
 def test_the_structured_network_is_the_plain_one_in_values_and_gradients():
     value = torch.rand(70, 48).double()
-    networks = ImplicitNetwork(32).double(), PlainNetwork(32).double()
-    outputs = [network(value) for network in networks]
+    network = ImplicitNetwork(32).double()
+    outputs = [network(value), plain_forward(network, value)]
     torch.testing.assert_close(*outputs, atol=1e-6, rtol=0)
     gradients = [
         torch.autograd.grad((output * value).sum(), list(network.parameters()))
-        for output, network in zip(outputs, networks, strict=True)
+        for output in outputs
     ]
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
     assert outputs[0].std() > 0.005
@@ -62,35 +62,29 @@ def test_the_structured_network_is_the_plain_one_in_values_and_gradients():
 def test_the_exposure_curve_is_eq_5():
     level, a, b = torch.linspace(0, 1, 11), 0.5, 0.3
     printed = b / a * level**2 + (1 - b - b / a) * level + b
-    torch.testing.assert_close(visual_losses.exposure_curve(level, a, b), printed)
+    torch.testing.assert_close(visual.exposure_curve(level, a, b), printed)
     assert (printed.diff() > 0).all()
 
 
 def test_the_visual_losses_by_hand():
     ramp = (0.01 * torch.arange(32.0)[:, None] + 0.02 * torch.arange(32.0)).double()
-    assert float(visual_losses.smoothness_loss(ramp)) == pytest.approx(0.03**2)
-    assert float(visual_losses.colie_smoothness_loss(ramp)) == pytest.approx(2 * 0.0005)
-    assert float(visual_losses.spatial_loss(ramp + 0.2, ramp)) == pytest.approx(0.04)
-    assert float(visual_losses.light_effect_loss(torch.full((4, 4), 0.9))) == 0.5
-    assert float(visual_losses.colie_exposure_loss(torch.full((32, 32), 0.49))) == pytest.approx(
-        0.04
-    )
+    assert float(visual.smoothness_loss(ramp)) == pytest.approx(0.03**2)
+    assert float(visual.colie_smoothness_loss(ramp)) == pytest.approx(2 * 0.0005)
+    assert float(visual.spatial_loss(ramp + 0.2, ramp)) == pytest.approx(0.04)
+    assert float(visual.light_effect_loss(torch.full((4, 4), 0.9))) == 0.5
+    assert float(visual.colie_exposure_loss(torch.full((32, 32), 0.49))) == pytest.approx(0.04)
     black = torch.zeros(32, 32, requires_grad=True)
-    loss = visual_losses.exposure_loss(black, 0.5, 0.3)
+    loss = visual.exposure_loss(black, 0.5, 0.3)
     loss.backward()
     assert (loss.item(), float(black.grad.sum())) == pytest.approx((0.09, -0.6))
 
 
 def test_the_clip_losses_by_hand():
-    assert float(clip_losses.intermediate_loss(torch.full((1000,), 0.2), 100)) == pytest.approx(
+    assert float(clip.intermediate_loss(torch.full((1000,), 0.2), 100)) == pytest.approx(
         -math.log(1000)
     )
-    assert float(clip_losses.intermediate_loss(torch.eye(1000)[0], 100)) == pytest.approx(
-        0, abs=1e-6
-    )
-    assert float(clip_losses.push_pull_loss(torch.tensor([0.3, 0.5, 0.1, 0.1]))) == pytest.approx(
-        -0.3
-    )
+    assert float(clip.intermediate_loss(torch.eye(1000)[0], 100)) == pytest.approx(0, abs=1e-6)
+    assert float(clip.push_pull_loss(torch.tensor([0.3, 0.5, 0.1, 0.1]))) == pytest.approx(-0.3)
 
 
 def test_the_prompts_are_500_a_side_and_distinct():
@@ -98,10 +92,10 @@ def test_the_prompts_are_500_a_side_and_distinct():
 
 
 def test_clip_tells_day_from_night_and_steers_the_network(day, dark):
-    judge = clip_losses.open_judge(torch.device("cpu"))
-    by_day, by_night = (clip_losses.push_pull_loss(judge.cosines(x)) for x in (day, dark))
+    scorer = clip.load_scorer(torch.device("cpu"))
+    by_day, by_night = (clip.push_pull_loss(scorer.cosines(x)) for x in (day, dark))
     assert by_day < 0 < by_night
-    assert judge.logit_scale == pytest.approx(100, abs=0.1)
+    assert scorer.logit_scale == pytest.approx(100, abs=0.1)
     results = [
         enhance(dark, "paper", side=32, steps=1, learning_rate=1e-4, **changes)
         for changes in ({"clip_weight": 0}, {}, {"clip_loss": "push_pull", "clip_weight": 100})
@@ -117,15 +111,13 @@ def test_shortened_prompts_embed_as_whole_ones():
     ).eval()
     tokens = open_clip.tokenize(NORMAL_LIGHT[::100])
     whole = model.encode_text(tokens, normalize=True)
-    torch.testing.assert_close(clip_losses._embed(model, tokens), whole)
+    torch.testing.assert_close(clip._embed(model, tokens), whole)
 
 
-def test_paper_is_the_supplements_recipe_and_without_steps_a_fixed_curve(dark):
-    recipe = choose_config("paper", {})
-    assert recipe == EnhancerConfig(steps=5, learning_rate=1e-5, side=256, hidden=256, denoise=0)
-    weights = [
-        weight for _, weight, _ in Adaptation(dark, choose_config("paper", {"side": 16})).losses()
-    ]
+def test_paper_is_the_supplements_config_and_without_steps_a_fixed_curve(dark):
+    config = choose_config("paper", {})
+    assert config == EnhancerConfig(steps=5, learning_rate=1e-5, side=256, hidden=256, denoise=0)
+    weights = [loss.weight for loss in Adaptation(dark, config).losses]
     assert weights == [1, 20, 10, 1, 0.01, 1, 0.1]
     expected = dark / (dark.amax(1, keepdim=True) + 0.5)
     torch.testing.assert_close(
@@ -136,8 +128,8 @@ def test_paper_is_the_supplements_recipe_and_without_steps_a_fixed_curve(dark):
 def test_steps_lower_the_objective(dark, settings):
     changes = {name: value for name, value in settings.items() if name != "preset"}
     adaptation = Adaptation(dark, choose_config(settings.get("preset", "fast"), changes))
-    before = sum(weight * loss for _, weight, loss in adaptation.losses())
-    assert sum(weight * loss for _, weight, loss in adaptation.fit().losses()) < before
+    before = adaptation.objective()
+    assert adaptation.fit().objective() < before
 
 
 def test_a_picture_gives_one_result_in_any_batch_order_or_gradient_mode(day, dark, settings):
@@ -260,16 +252,16 @@ def test_guided_upsampling_takes_the_guides_edge():
 
 @pytest.mark.parametrize(("preset", "decay"), [("fast", 0), ("colie", 3e-4)])
 def test_the_steps_are_those_of_pytorchs_adam(preset, decay):
-    picture, recipe = torch.rand(1, 3, 32, 32) / 8, choose_config(preset, {"steps": 5, "side": 64})
-    ours, reference = Adaptation(picture, recipe).fit(), Adaptation(picture, recipe)
+    picture, config = torch.rand(1, 3, 32, 32) / 8, choose_config(preset, {"steps": 5, "side": 64})
+    ours, reference = Adaptation(picture, config).fit(), Adaptation(picture, config)
     optimiser = torch.optim.Adam(
-        reference.network.parameters(), recipe.learning_rate, weight_decay=decay
+        reference.network.parameters(), config.learning_rate, weight_decay=decay
     )
-    for _ in range(recipe.steps):
+    for _ in range(config.steps):
         optimiser.zero_grad()
-        sum(weight * loss for _, weight, loss in reference.losses()).backward()
+        reference.objective().backward()
         optimiser.step()
-    assert ours.network.last.weight.abs().max() > 4 * recipe.learning_rate
+    assert ours.network.last.weight.abs().max() > 4 * config.learning_rate
     torch.testing.assert_close(
         ours.network.state_dict(), reference.network.state_dict(), atol=1e-6, rtol=1.3e-6
     )

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from n2d3_core.augment.camera import brighten, darken, gain_for_mean, vary_camera
-from n2d3_core.augment.night_twins import borrow_light, dim, find_sky, make_twins
-from n2d3_core.translation.lamps import find_signals
+from n2d3_core.augment.camera import brighten, darken, dim, gain_for_mean, vary_camera
+from n2d3_core.augment.lamps import find_signals
+from n2d3_core.augment.night_twins import borrow_light, find_sky, make_twins
 from n2d3_core.translation.losses import guidance
 from n2d3_core.translation.losses.moments import MeanMatching
 

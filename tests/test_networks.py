@@ -70,12 +70,12 @@ def test_a_dark_result_is_brought_up_to_a_clearly_lit_mean():
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_step_trains_every_network_on_the_best_device(preset):
-    recipe = TranslatorConfig(
+    config = TranslatorConfig(
         **PRESETS[preset]
         | {"width": 4, "critic_width": 4, "crop_height": 64, "crop_width": 64, "weight_decay": 0}
     )
     device = pick_device()
-    gan, rng = TranslationStep(recipe, device, bfloat16=False), torch.Generator(device)
+    gan, rng = TranslationStep(config, device, bfloat16=False), torch.Generator(device)
     before = {name: weight.clone() for name, weight in gan.networks.named_parameters()}
     for index in range(4):
         gan.step(tuple(torch.rand(2, 1, 3, 64, 64)), index, index / 4, rng)
@@ -101,17 +101,17 @@ def test_only_timms_own_networks_are_built(name):
 @pytest.mark.parametrize("batch", [1, 2])
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_layout_that_trains_gives_the_gradients_of_the_plain_one(preset, batch):
-    recipe = TranslatorConfig(**PRESETS[preset] | {"width": 4})
-    networks = torch.nn.ModuleList([build_generator(recipe), PatchGAN(4)])
+    config = TranslatorConfig(**PRESETS[preset] | {"width": 4})
+    networks = torch.nn.ModuleList([build_generator(config), PatchGAN(4)])
     for weight in networks.parameters():  # Heads that start silent would pass no gradient.
         weight.data += 0.02 * torch.randn_like(weight)
     pictures = torch.rand(batch, 3, 64, 64)
 
     def gradients(layout):
-        generator, critic = networks.to(memory_format=layout)
+        generator, discriminator = networks.to(memory_format=layout)
         crops = pictures.to(memory_format=layout)
         result = generator.decode(crops, generator.encode(crops)).pictures
-        loss = critic([result])[0].square().mean() + (result * crops).mean()
+        loss = discriminator([result])[0].square().mean() + (result * crops).mean()
         found = torch.autograd.grad(loss, [w for w in networks.parameters() if w.ndim > 1])
         return torch.cat([gradient.flatten() for gradient in found])
 

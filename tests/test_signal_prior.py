@@ -12,8 +12,8 @@ from timm.models._hub import save_for_hf
 from n2d3_core import add_prior
 from n2d3_core.augment.dark_twins import make_dark_twins, sensor_twins, street_twins
 from n2d3_core.errors import ModelError
+from n2d3_core.ops.gaussian_filters import GaussianFilters
 from n2d3_core.physics.colour_model import RGB_TO_SPECTRAL
-from n2d3_core.physics.gaussian_filters import GaussianFilters
 from n2d3_core.physics.signal_prior import SignalPrior, colour_order, prior_maps
 
 MATRIX = torch.tensor(RGB_TO_SPECTRAL)

@@ -1,25 +1,25 @@
-"""Fit the network to one picture, and apply what it found at the picture's own size."""
+"""Test-time adaptation: fit a network to one picture, and apply it at the picture's own size."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
-from n2d3_core.enhancement import clip_losses, visual_losses
 from n2d3_core.enhancement.config import EnhancerConfig
 from n2d3_core.enhancement.denoising import denoise
-from n2d3_core.enhancement.exposure_estimation import Metering, meter
+from n2d3_core.enhancement.exposure_estimation import Exposure, estimate_exposure
+from n2d3_core.enhancement.losses import clip, visual
 from n2d3_core.enhancement.network import ImplicitNetwork
 from n2d3_core.enhancement.upsampling import fit_to_guide, follow_guide
 from n2d3_core.errors import SettingsError
 from n2d3_core.media.tensors import without_autocast
+from n2d3_core.ops.adam import QuickAdam
 from n2d3_core.ops.resizing import resize
 from n2d3_core.ops.strips import with_enlarged
 from n2d3_core.physics.consistency import consistency_loss
 from n2d3_core.physics.regions import illuminance
 from n2d3_core.physics.signal_prior import standard_prior
+from n2d3_core.training.losses import Loss, weighted_sum
 
 _TINY = 1e-6
 
@@ -31,114 +31,109 @@ def enhance_pictures(pictures: Tensor, config: EnhancerConfig) -> Tensor:
     return torch.cat(results) if len(results) > 1 else results[0]
 
 
-class _Adam:
-    """`torch.optim.Adam` loads the compiler, which takes as long as twenty pictures."""
+class EnhancerOutputs(NamedTuple):
+    """The `enhanced` square and its V̂, `value`. `light` is V + f for CoLIE, and else V̂ again."""
 
-    def __init__(
-        self, weights: Sequence[Tensor], learning_rate: float, weight_decay: float
-    ) -> None:
-        self._weights = list(weights)
-        self._means, self._squares = ([torch.zeros_like(w) for w in weights] for _ in range(2))
-        self._steps = [weight.new_zeros(()) for weight in weights]
-        self._step = partial(
-            adam, lr=learning_rate, weight_decay=weight_decay, beta1=0.9, beta2=0.999, eps=1e-8
-        )
-
-    def descend(self, loss: Tensor) -> None:
-        gradients = list(torch.autograd.grad(loss, self._weights))
-        state = self._means, self._squares, list[Tensor](), self._steps
-        with torch.no_grad():
-            self._step(self._weights, gradients, *state, amsgrad=False, maximize=False, fused=True)
+    enhanced: Tensor
+    value: Tensor
+    light: Tensor
 
 
 class Adaptation:
     """A fresh network for one picture (1, 3, H, W). It learns even under `no_grad`."""
 
     @torch.inference_mode(False)
-    def __init__(
-        self, picture: Tensor, config: EnhancerConfig, kind: type[ImplicitNetwork] = ImplicitNetwork
-    ) -> None:
+    def __init__(self, picture: Tensor, config: EnhancerConfig) -> None:
         self.picture, self.config = picture, config
         self.small = resize(picture.detach(), (config.side, config.side)).clone()
         self.value = illuminance(self.small)[0]
-        self.network = kind(config.hidden).to(picture.device)
-        self.metering: Metering | None = None
+        self.network = ImplicitNetwork(config.hidden).to(picture.device)
+        self.exposure: Exposure | None = None
         self._shade = torch.ones_like(self.small[:, :1])
         if config.start == "metered":
-            self.metering = meter(picture.detach())
-            self._shade = resize(self.metering.small_shade, self.value.shape)
+            self.exposure = estimate_exposure(picture.detach())
+            self._shade = resize(self.exposure.small_shade, self.value.shape)
             for weight in self.network.last.parameters():
                 torch.nn.init.zeros_(weight)
-        self._prior = standard_prior(self.small) if config.consistency_weight else None
-        self._adam = _Adam(
-            list(self.network.parameters()), config.learning_rate, config.weight_decay
-        )
-
-    def fit(self) -> "Adaptation":
-        for _ in range(self.config.steps):
-            self.step()
-        return self
+        self.losses = _losses(config, self.small, self.value)
+        self._adam = QuickAdam(self.network.parameters(), config.learning_rate, config.weight_decay)
 
     @torch.inference_mode(False)
     @torch.enable_grad()
-    def step(self) -> None:
-        weighted = [weight * loss for _, weight, loss in self.losses() if weight]
-        if weighted:
-            self._adam.descend(torch.stack(weighted).sum())
+    def fit(self) -> Self:
+        if any(loss.weight for loss in self.losses):
+            for _ in range(self.config.steps):
+                self._adam.descend(self.objective())
+        return self
 
-    def losses(self) -> Iterator[tuple[str, float, Tensor]]:
-        """Each loss, with its name and weight. The costly ones are left out at weight 0."""
-        config, output = self.config, self.network(self.value)
-        enhanced = self.relit(self.small, output, self._shade)
-        result = illuminance(enhanced)[0]
-        if config.objective == "colie":
-            light = self.value + output.sigmoid()
-            yield "spatial", config.spatial_weight, visual_losses.spatial_loss(light, self.value)
-            yield "smoothness", config.smoothness_weight, visual_losses.colie_smoothness_loss(light)
-            yield "exposure", config.exposure_weight, visual_losses.colie_exposure_loss(light)
-        else:
-            exposure = visual_losses.exposure_loss(result, config.curve_a, config.curve_b)
-            yield "spatial", config.spatial_weight, visual_losses.spatial_loss(result, self.value)
-            yield "smoothness", config.smoothness_weight, visual_losses.smoothness_loss(result)
-            yield "exposure", config.exposure_weight, exposure
-        yield "sparsity", config.sparsity_weight, result.mean()
-        yield "light effect", config.light_effect_weight, visual_losses.light_effect_loss(result)
-        if self._prior is not None:
-            change = consistency_loss(standard_prior(enhanced), self._prior, config.alpha)
-            yield "consistency", config.consistency_weight, change
-        if config.clip_weight:
-            yield "clip", config.clip_weight, self._clip_loss(enhanced)
-
-    def relit(self, picture: Tensor, output: Tensor, shade: Tensor) -> Tensor:
-        """Eq. 1, V̂ = V / (V + f), with hue and saturation kept.
-
-        From a metered start, the output only bends that start's curve.
-        """
-        if self.metering is None:
-            return picture / (illuminance(picture)[:, None] + output.sigmoid() + _TINY)
-        return self.metering.expose(picture, output.tanh(), shade)
+    def objective(self) -> Tensor:
+        """Eq. U6, for the network as it is."""
+        output = self.network(self.value)
+        enhanced = self._relight(self.small, output, self._shade)
+        value = illuminance(enhanced)[0]
+        light = self.value + output.sigmoid() if self.config.objective == "colie" else value
+        return weighted_sum(self.losses, EnhancerOutputs(enhanced, value, light))[0]
 
     def result(self) -> Tensor:
         """Gradients reach the picture through the fitted curve, and not through the fit."""
 
-        def relight(part: Tensor, lines: Tensor, shade: Tensor) -> Tensor:
-            return self.relit(part, follow_guide(lines, illuminance(part)[:, None]), shade)
+        def at_full_size(part: Tensor, lines: Tensor, shade: Tensor) -> Tensor:
+            return self._relight(part, follow_guide(lines, illuminance(part)[:, None]), shade)
 
         with torch.no_grad():
             lines = fit_to_guide(self.network(self.value)[None, None], self.value[None, None])
         if not lines.isfinite().all():
             raise SettingsError("The enhancer's fit is not finite. Try a lower learning_rate.")
-        result = with_enlarged(relight, self.picture, lines, self._shade)
+        result = with_enlarged(at_full_size, self.picture, lines, self._shade)
         # Noise that was not amplified is left alone.
-        amplified = 1 - 1 / float(self.metering.gain.max()) if self.metering else 1.0
+        amplified = 1 - 1 / float(self.exposure.gain.max()) if self.exposure else 1.0
         if strength := self.config.denoise * amplified:
             clean = denoise(result.detach(), strength)
             # OpenCV has no gradients, so the noise that it removes counts as a constant.
             result = clean + (result - result.detach()) if result.requires_grad else clean
         return result.clamp_(0, 1)
 
-    def _clip_loss(self, enhanced: Tensor) -> Tensor:
-        judge = clip_losses.open_judge(enhanced.device)
-        if self.config.clip_loss == "push_pull":
-            return clip_losses.push_pull_loss(judge.cosines(enhanced))
-        return clip_losses.intermediate_loss(judge.cosines(enhanced), judge.logit_scale)
+    def _relight(self, picture: Tensor, output: Tensor, shade: Tensor) -> Tensor:
+        """Eq. 1, V̂ = V / (V + f), with hue and saturation kept.
+
+        With an estimated exposure, the output only bends that estimate's curve.
+        """
+        if self.exposure is None:
+            return picture / (illuminance(picture)[:, None] + output.sigmoid() + _TINY)
+        return self.exposure.apply(picture, output.tanh(), shade)
+
+
+def _losses(config: EnhancerConfig, small: Tensor, value: Tensor) -> list[Loss[EnhancerOutputs]]:
+    """For the square `small`, whose V is `value`."""
+    colie = config.objective == "colie"
+    smoothness = visual.colie_smoothness_loss if colie else visual.smoothness_loss
+    prior = standard_prior(small) if config.consistency_weight else None
+
+    def exposure(out: EnhancerOutputs) -> Tensor:
+        if colie:
+            return visual.colie_exposure_loss(out.light)
+        return visual.exposure_loss(out.light, config.curve_a, config.curve_b)
+
+    def light_effect(out: EnhancerOutputs) -> Tensor:
+        return visual.light_effect_loss(out.value)
+
+    def consistency(out: EnhancerOutputs) -> Tensor | None:
+        if prior is None:
+            return None
+        return consistency_loss(standard_prior(out.enhanced), prior, config.alpha)
+
+    def prompted(out: EnhancerOutputs) -> Tensor:
+        scorer = clip.load_scorer(small.device)
+        if config.clip_loss == "push_pull":
+            return clip.push_pull_loss(scorer.cosines(out.enhanced))
+        return clip.intermediate_loss(scorer.cosines(out.enhanced), scorer.logit_scale)
+
+    return [
+        Loss("spatial", config.spatial_weight, lambda out: visual.spatial_loss(out.light, value)),
+        Loss("smoothness", config.smoothness_weight, lambda out: smoothness(out.light)),
+        Loss("exposure", config.exposure_weight, exposure),
+        Loss("sparsity", config.sparsity_weight, lambda out: out.value.mean()),
+        Loss("light_effect", config.light_effect_weight, light_effect),
+        Loss("consistency", config.consistency_weight, consistency),
+        Loss("clip", config.clip_weight, prompted),
+    ]

@@ -1,4 +1,4 @@
-"""Ours: the one curve that exposes a whole picture well. Adaptation starts from it.
+"""Ours: exposure estimation. Adaptation starts from the one curve that suits a whole picture.
 
 The constants were tuned on 21 pairs of LOL's training split, and those for lamps on the tuning
 half of BDD100K's night frames.
@@ -24,7 +24,7 @@ _KEPT_SATURATION = 0.6
 _SAMPLE = 128
 
 
-class Metering(NamedTuple):
+class Exposure(NamedTuple):
     """`gain` is for each channel (1, 3, 1, 1). For a lit picture, it is 1 and the rest do nothing.
 
     Pixels brighter than `level` get more of it, by their ratio to the power `contrast`. `lamps`
@@ -38,7 +38,7 @@ class Metering(NamedTuple):
     lamps: Tensor
     small_shade: Tensor
 
-    def expose(self, picture: Tensor, bend: Tensor, shade: Tensor) -> Tensor:
+    def apply(self, picture: Tensor, bend: Tensor, shade: Tensor) -> Tensor:
         """With the gain to the power 1 + `bend`, and `small_shade` enlarged to `shade`."""
         picture = picture.lerp(picture.new_ones(()), self.pedestal)
         gain = ((1 + bend) * self.gain.log()).exp_()
@@ -48,7 +48,7 @@ class Metering(NamedTuple):
         return picture.addcmul(extra, picture).div_(rolled.mul_(extra).add_(1))
 
 
-def meter(picture: Tensor) -> Metering:
+def estimate_exposure(picture: Tensor) -> Exposure:
     sample = F.interpolate(picture, (_SAMPLE, _SAMPLE), mode="nearest-exact")
     value = sample.amax(1, keepdim=True)
     darkness = ((_LIT - value.mean()) / (_LIT - _DARK)).clamp(0, 1)
@@ -69,7 +69,7 @@ def meter(picture: Tensor) -> Metering:
     shaped = brighten(sample, balance * _local_gain(sample, level, contrast))
     most = _MOST_GAIN * (_MOST_GAIN_AMONG_LAMPS / _MOST_GAIN) ** float(lamps)
     gain = torch.pow(balance * gain_for_mean(shaped, wanted, most), darkness)
-    return Metering(pedestal * darkness, level, contrast * darkness, gain, lamps, shade)
+    return Exposure(pedestal * darkness, level, contrast * darkness, gain, lamps, shade)
 
 
 def _local_gain(picture: Tensor, level: Tensor, contrast: Tensor) -> Tensor:

@@ -6,9 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from n2d3_core.ops.strips import rows_in_cache
+
 FREQUENCY = 30.0
 LEVELS = 256
-_PIXELS_AT_ONCE = 2048  # So that a layer's activations stay in the processor's cache.
+_PIXELS_AT_ONCE = 2048
 
 
 class _Layer(nn.Module):
@@ -53,16 +55,14 @@ class ImplicitNetwork(nn.Module):
         height, width = value.shape
         weight, bias = self.joined.scaled()
         of_value, of_place = weight.chunk(2, 1)
-        by_level = F.linear(
-            self.value(torch.linspace(0, 1, LEVELS).to(value)[:, None]), of_value, bias
-        )
+        by_level = F.linear(self.value(_ramp(LEVELS, value)), of_value, bias)
 
         slopes, phase = self.place_first.scaled()
-        across = torch.linspace(0, 1, width).to(value)[:, None] * slopes[:, 0] + phase
-        down = torch.linspace(0, 1, height).to(value)[:, None, None] * slopes[:, 1]
+        across = _ramp(width, value) * slopes[:, 0] + phase
+        down = _ramp(height, value)[:, None] * slopes[:, 1]
         sines, cosines, second = across.sin(), across.cos(), self.place_second.scaled()
 
-        outputs, rows = [], max(1, _PIXELS_AT_ONCE // width)
+        outputs, rows = [], rows_in_cache(value, _PIXELS_AT_ONCE)
         levels = (value * (LEVELS - 1)).round().long()
         for angles, strip in zip(down.split(rows), levels.split(rows), strict=True):
             first = torch.addcmul(sines * angles.cos(), cosines, angles.sin()).flatten(0, 1)
@@ -70,3 +70,8 @@ class ImplicitNetwork(nn.Module):
             joined = by_level.index_select(0, strip.flatten()).addmm_(place, of_place.T).sin()
             outputs.append(joined @ self.last.weight[0])
         return torch.cat(outputs).view(height, width) + self.last.bias
+
+
+def _ramp(length: int, like: Tensor) -> Tensor:
+    """A column from 0 to 1."""
+    return torch.linspace(0, 1, length, device=like.device).to(like.dtype)[:, None]

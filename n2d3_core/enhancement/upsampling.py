@@ -2,7 +2,8 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
+
+from n2d3_core.ops.filters import neighbours_mean
 
 
 def fit_to_guide(small: Tensor, small_guide: Tensor, epsilon: float = 1e-2) -> Tensor:
@@ -10,15 +11,11 @@ def fit_to_guide(small: Tensor, small_guide: Tensor, epsilon: float = 1e-2) -> T
 
     Both are (1, 1, H, W). Variance of the guide below `epsilon` counts as noise.
     """
-
-    def mean(values: Tensor) -> Tensor:
-        return F.avg_pool2d(values, 3, 1, 1, count_include_pad=False)
-
-    centre = mean(small_guide)
-    slope = (mean(small_guide * small) - centre * mean(small)) / (
-        mean(small_guide**2) - centre**2 + epsilon
-    )
-    return torch.cat([mean(small) - slope * centre, slope], 1)
+    mean, centre = neighbours_mean(small), neighbours_mean(small_guide)
+    covariance = neighbours_mean(small_guide * small) - centre * mean
+    variance = neighbours_mean(small_guide**2) - centre**2
+    slope = covariance / (variance + epsilon)
+    return torch.cat([mean - slope * centre, slope], 1)
 
 
 def follow_guide(lines: Tensor, guide: Tensor) -> Tensor:

@@ -1,1 +1,1 @@
-"""Small functions with no subject: resizing, tiling, devices and threads."""
+"""Small functions with no subject, and the tricks that make them fast on a CPU or a GPU."""

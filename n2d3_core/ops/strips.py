@@ -10,6 +10,12 @@ from n2d3_core.ops.resizing import resize
 _PIXELS_IN_A_STRIP = 2**16
 
 
+def rows_in_cache(maps: Tensor, pixels: int) -> int:
+    """How many rows to take at once: those of about this many pixels, or on a GPU all of them."""
+    height, width = maps.shape[-2:]
+    return max(1, pixels // width) if maps.is_cpu else height
+
+
 def with_enlarged(function: Callable[..., Tensor], pictures: Tensor, *maps: Tensor) -> Tensor:
     """`function(pictures, *maps)`, with the small maps resized to the pictures' size.
 
@@ -18,7 +24,7 @@ def with_enlarged(function: Callable[..., Tensor], pictures: Tensor, *maps: Tens
     height, width = pictures.shape[2:]
     if (
         torch.compiler.is_exporting()
-        or pictures.device.type != "cpu"
+        or not pictures.is_cpu
         or any(part.requires_grad for part in (pictures, *maps))
         or any(part.shape[2] > height for part in maps)
     ):
@@ -26,7 +32,7 @@ def with_enlarged(function: Callable[..., Tensor], pictures: Tensor, *maps: Tens
 
     # Planes and not channels-last, in which a map of one channel broadcasts three values at a time.
     widened = [resize(part, (part.shape[2], width)).contiguous() for part in maps]
-    result, rows = torch.empty_like(pictures), max(1, _PIXELS_IN_A_STRIP // width)
+    result, rows = torch.empty_like(pictures), rows_in_cache(pictures, _PIXELS_IN_A_STRIP)
     for top in range(0, height, rows):
         strip = pictures[:, :, top : top + rows].contiguous()
         centres = (torch.arange(top, top + strip.shape[2]) + 0.5) / height
@@ -38,7 +44,7 @@ def with_margin(function: Callable[[Tensor], Tensor], pictures: Tensor, reach: i
     """`function(pictures)`, of shape (..., H, W), where it looks at most `reach` rows away."""
     height, width = pictures.shape[2:]
     rows = max(16 * reach, _PIXELS_IN_A_STRIP // width)
-    if pictures.device.type != "cpu" or height <= 2 * rows:
+    if not pictures.is_cpu or height <= 2 * rows:
         return function(pictures)
     for top in range(0, height, rows):
         first = max(0, top - reach)

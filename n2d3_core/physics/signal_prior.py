@@ -4,8 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from n2d3_core.ops.arithmetic import at_least, at_most
+from n2d3_core.ops.devices import constant
+from n2d3_core.ops.gaussian_filters import GaussianFilters
 from n2d3_core.physics.colour_model import RGB_TO_SPECTRAL
-from n2d3_core.physics.gaussian_filters import GaussianFilters
 
 PRIOR_CHANNELS = ("hue", "chroma", "red's rank", "green's rank", "blue's rank", "edges")
 _EPSILON = 1e-4
@@ -27,9 +29,8 @@ def chroma(spectral: Tensor) -> Tensor:
 
 def colour_order(pictures: Tensor) -> Tensor:
     """+1 for the largest of R, G and B and -1 for the smallest; ties share."""
-    # Comparisons that write floats are several times as fast as those that write booleans.
-    largest = pictures.clone().ge_(pictures.amax(1, keepdim=True).sub_(_TIE))
-    smallest = pictures.clone().le_(pictures.amin(1, keepdim=True).add_(_TIE))
+    largest = at_least(pictures, pictures.amax(1, keepdim=True) - _TIE)
+    smallest = at_most(pictures, pictures.amin(1, keepdim=True) + _TIE)
     largest /= largest.sum(1, keepdim=True)
     return largest.addcdiv_(smallest, smallest.sum(1, keepdim=True), value=-1)
 
@@ -65,7 +66,7 @@ def prior_maps(pictures: Tensor, colour_matrix: Tensor, sigma: Tensor) -> Tensor
 def standard_prior(pictures: Tensor) -> Tensor:
     """What a `SignalPrior` gives before it has learnt anything."""
     maps = prior_maps(
-        pictures, pictures.new_tensor(RGB_TO_SPECTRAL), pictures.new_ones(len(pictures))
+        pictures, constant(RGB_TO_SPECTRAL, pictures), pictures.new_ones(len(pictures))
     )
     return F.layer_norm(maps, maps.shape[2:])
 

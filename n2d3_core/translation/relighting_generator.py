@@ -12,10 +12,12 @@ from torch import Tensor, nn, sym_int, sym_max
 from torch.nn import functional as F
 
 from n2d3_core.augment.camera import brighten, gain_for_mean
+from n2d3_core.augment.lamps import find_signals
+from n2d3_core.ops.arithmetic import power_
+from n2d3_core.ops.devices import constant
 from n2d3_core.ops.resizing import enlarge, resize
 from n2d3_core.ops.strips import with_enlarged
 from n2d3_core.translation.generator import Decoded, Generator
-from n2d3_core.translation.lamps import find_signals
 
 _SIZE_MULTIPLE = 32
 _COARSE_LEVEL = 2
@@ -63,7 +65,7 @@ def _silent_head(inputs: int) -> nn.Conv2d:
 
 
 def _lift(pictures: Tensor) -> Tensor:
-    return (pictures + 0.01).log2_().mul_(0.45).exp2_()  # Faster than `pow`.
+    return power_(pictures + 0.01, 0.45)
 
 
 def _with_detail(base: Tensor, detail: Tensor, gains: Tensor) -> Tensor:
@@ -125,16 +127,15 @@ class RelightingGenerator(Generator):
             base, coarse, signals = maps.split((3, 3, 1), 1)
             lifted = _lift(part)
             result = _with_detail(base, lifted - coarse, gains)
-            return part.lerp(result.lerp(lifted.lerp(part, 0.5), signals), light.strength).clamp_(
-                0, 1
-            )
+            result = result.lerp(lifted.lerp(part, 0.5), signals)
+            return part.lerp(result, light.strength).clamp_(0, 1)
 
         # Detail finer than training ever saw is damped: much of it is noise and compression.
         gains = torch.cat([_FINER_SHADE * light.shade_gain, _FINER_TINT * light.tint_gain], 1)
         # A discriminator likes lamps gone, but a traffic light must stay, in its own colour.
         maps = torch.cat([lit, _lift(working), _SIGNALS_KEPT * find_signals(working)], 1)
         result = with_enlarged(at_full_size, pictures, maps, gains)
-        # As a camera's meter would, brighten a result that is still dim.
+        # Auto-exposure, for a result that is still dim.
         gain = gain_for_mean(result, _LEAST_MEAN, most=4)
         if torch.compiler.is_exporting() or gain.max() > 1:
             result = with_enlarged(lambda part: brighten(part, gain), result)
@@ -156,7 +157,7 @@ class RelightingGenerator(Generator):
         gain = torch.exp(2 * torch.tanh((gain + 0.5 * fine_gain + 0.3) / 2))
         ground = gain * thumbnail + 0.25 * offset + 0.1 * fine_offset
         sky = 4 * (sky + fine_sky) - 3
-        colour = 0.25 * colour + colour.new_tensor(_SKY_AT_START).view(3, 1, 1)
+        colour = 0.25 * colour + constant(_SKY_AT_START, colour).view(3, 1, 1)
         cover = sky.sigmoid()
         ceiling = 2 * gain.mean(1, keepdim=True) * (1 - cover)
         shade, tint = ceiling * shade.sigmoid(), ceiling * (tint - 1).sigmoid()

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from n2d3_core.augment.night_twins import surroundings
-from n2d3_core.physics.regions import illuminance
+from n2d3_core.augment.lamps import find_coloured_lamps
 
 
 def twin_loss(restored: Tensor, day: Tensor) -> Tensor:
@@ -30,10 +29,7 @@ def signal_loss(result: Tensor, night: Tensor) -> Tensor:
 
     A discriminator likes lamps gone, but a traffic light or a brake light must keep its colour.
     """
-    brightest = illuminance(night)[:, None]
-    coloured = brightest - night.amin(1, keepdim=True) > 0.5 * brightest
-    stands_out = brightest - surroundings(brightest) > 0.25
-    near = F.max_pool2d((coloured & stands_out).float(), 5, 1, 2)
+    near = find_coloured_lamps(night)
     return (near * (result - night).abs().mean(1, keepdim=True)).mean() / (near.mean() + 0.002)
 
 

@@ -1,9 +1,12 @@
 """Gaussian smoothing and slopes along one axis, where each picture has its own σ and learns it."""
 
 import math
+from functools import cached_property
 
 import torch
 from torch import Tensor
+
+from n2d3_core.ops.devices import send
 
 _LEAST_EXPONENT = -20  # Smaller weights count as zero, which also keeps subnormals out.
 _BLOCK = 32
@@ -17,22 +20,26 @@ class GaussianFilters:
     """
 
     def __init__(self, length: int, sigma: Tensor) -> None:
-        # A GPU would rather multiply zeros than stop to report σ.
-        on_cpu = sigma.device.type == "cpu"
-        widest = math.sqrt(-2 * _LEAST_EXPONENT) * sigma.detach().nan_to_num(1).max()
-        reach, block = (int(widest), _BLOCK) if on_cpu else (length, length)
+        reach = block = length  # A GPU would rather multiply zeros than stop to report σ.
+        if sigma.is_cpu:
+            widest = sigma.detach().nan_to_num(1).max()
+            reach, block = int(math.sqrt(-2 * _LEAST_EXPONENT) * widest), _BLOCK
         span = min(length, block + 2 * reach)
         starts = torch.arange(0, length, block)
         firsts = (starts - reach).clamp(0, length - span)
         self._length, self._spans = length, [(first, span) for first in firsts.tolist()]
 
         places = (starts[:, None] + torch.arange(block)).clamp(max=length - 1)
-        offsets = ((firsts[:, None] - places)[..., None] + torch.arange(span)).to(sigma)
-        exponents = offsets[:, None] ** 2 * (-0.5 / sigma**2)[:, None, None]
+        to_first = send(firsts[:, None] - places, sigma.device)[:, None, :, None]
+        self._offsets = to_first + torch.arange(span, dtype=sigma.dtype, device=sigma.device)
+        exponents = self._offsets**2 * (-0.5 / sigma**2)[:, None, None]
         self._smooth = exponents.masked_fill(exponents < _LEAST_EXPONENT, -torch.inf).softmax(-1)
-        centred = offsets[:, None] - (self._smooth * offsets[:, None]).sum(-1, keepdim=True)
+
+    @cached_property
+    def _slope(self) -> Tensor:
+        centred = self._offsets - (self._smooth * self._offsets).sum(-1, keepdim=True)
         moments = self._smooth * centred
-        self._slope = moments / ((moments * centred).sum(-1, keepdim=True) + 1e-8)
+        return moments / ((moments * centred).sum(-1, keepdim=True) + 1e-8)
 
     def smooth(self, maps: Tensor, axis: int) -> Tensor:
         """Of maps (B, C, H, W), along axis 2 or 3."""

@@ -29,7 +29,7 @@ def push_pull_loss(cosines: Tensor) -> Tensor:
     return low.mean() - normal.mean()
 
 
-class LightJudge:
+class PromptScorer:
     """Compares a picture with `NORMAL_LIGHT` and then `LOW_LIGHT`."""
 
     def __init__(self, device: torch.device) -> None:
@@ -57,8 +57,8 @@ class LightJudge:
 
 
 @lru_cache(maxsize=1)
-def open_judge(device: torch.device) -> LightJudge:
-    return LightJudge(device)
+def load_scorer(device: torch.device) -> PromptScorer:
+    return PromptScorer(device)
 
 
 def _embed(model: Any, tokens: Tensor) -> Tensor:

@@ -1,0 +1,1 @@
+"""The losses of test-time adaptation. They take tensors and numbers."""
