@@ -22,8 +22,8 @@ $(INSTALLED): pyproject.toml .python-version
 	touch $@
 
 demo: setup
-	$(BIN)/n2d3 translate data/samples/night -o runs/demo/shipped
-	model=$$($(BIN)/n2d3 train) && $(BIN)/n2d3 translate data/samples/night -o runs/demo/brief --model "$$model"
+	$(BIN)/n2d3 translate data/samples/night -o runs/demo/shipped --overwrite
+	model=$$($(BIN)/n2d3 train) && $(BIN)/n2d3 translate data/samples/night -o runs/demo/brief --overwrite --model "$$model"
 	@echo
 	@echo "The night pictures:              data/samples/night"
 	@echo "By the shipped model:            runs/demo/shipped"

@@ -11,8 +11,9 @@ from PIL import Image
 
 from n2d3_core import disentangle, translate
 from n2d3_core.errors import SettingsError
-from n2d3_core.inference.files import translate_files
 from n2d3_core.inference.jobs import plan_jobs
+from n2d3_core.inference.pictures import translator
+from n2d3_core.inference.runner import process_files
 from n2d3_core.media import atomic
 from n2d3_core.media.pictures import list_pictures, read_picture
 from n2d3_core.ops.threads import map_ahead
@@ -89,7 +90,7 @@ def test_pictures_as_people_save_them_give_the_clean_result(tmp_path, night):
     night.save(source / "web.webp", lossless=True)
     for name in ("deep.png", "deep.tif"):
         cv2.imwrite(str(source / name), np.asarray(night)[..., ::-1].astype(np.uint16) * 257)
-    report = translate_files(source, tmp_path / "out")
+    report = process_files(translator(), source, tmp_path / "out")
     assert len(report.done) == 6
     for _, target in report.done:
         levels = read_picture(target) / (257 if target.stem == "deep" else 1)
@@ -117,13 +118,13 @@ def test_inputs_are_never_overwritten(tmp_path, write_pictures):
 def test_results_inside_the_input_folder_are_not_read_back(tmp_path, write_pictures):
     write_pictures(tmp_path, ["a.png"])
     for output in ("day", "again/day", "day"):
-        translate_files(tmp_path, tmp_path / output)
+        process_files(translator(), tmp_path, tmp_path / output)
     assert tree(tmp_path) == ["a.png", "again/day/a.png", "day/a.png"]
 
 
 def test_no_two_inputs_share_a_result(tmp_path, write_pictures):
     files = write_pictures(tmp_path, ["monday/a.png", "tuesday/a.png"])
-    translate_files([file.parent for file in files], tmp_path / "out")
+    process_files(translator(), [file.parent for file in files], tmp_path / "out")
     assert tree(tmp_path / "out") == ["monday/a.png", "tuesday/a.png"]
     with pytest.raises(SettingsError, match="would both be written"):
         plan_jobs(files, tmp_path / "out")
@@ -165,7 +166,7 @@ def test_overlapping_writes_of_like_names_keep_their_own_content(tmp_path, monke
 def test_a_result_that_cannot_be_written_does_not_stop_the_rest(tmp_path, write_pictures):
     write_pictures(tmp_path / "in", ["a.png", "b.png"])
     (tmp_path / "out" / "a.png").mkdir(parents=True)
-    report = translate_files(tmp_path / "in", tmp_path / "out")
+    report = process_files(translator(), tmp_path / "in", tmp_path / "out")
     assert [job.target.name for job in report.done] == ["b.png"]
     assert "a.png: cannot be written" in report.failures[0]
 

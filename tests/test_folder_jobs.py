@@ -11,9 +11,9 @@ from PIL import Image
 from n2d3_core import cli, disentangle, enhance, translate
 from n2d3_core.enhancement.denoising import denoise
 from n2d3_core.errors import SettingsError
-from n2d3_core.experiments.observer import Observer
 from n2d3_core.inference.cores import Cores
-from n2d3_core.inference.files import enhance_files, translate_files
+from n2d3_core.inference.pictures import enhancer, translator
+from n2d3_core.inference.runner import process_files
 from n2d3_core.media import atomic
 from n2d3_core.ops import strips
 from n2d3_core.ops.resizing import resize
@@ -23,20 +23,16 @@ from n2d3_core.physics.invariant import invariant
 NAMES = [f"{n}.png" for n in range(8)]
 
 
-class StopAfter(Observer):
-    def __init__(self, count):
-        self.most = count
-
-    def track(self, items, label):
-        yield from items[: self.most]
-        raise KeyboardInterrupt
+def stop_after_four(items, label):
+    yield from items[:4]
+    raise KeyboardInterrupt
 
 
 @pytest.fixture
 def stopped(tmp_path, write_pictures):
     write_pictures(tmp_path / "in", NAMES, 40)
     with pytest.raises(KeyboardInterrupt):
-        enhance_files(tmp_path / "in", tmp_path / "out", observer=StopAfter(4))
+        process_files(enhancer(), tmp_path / "in", tmp_path / "out", progress=stop_after_four)
     return tmp_path / "in", tmp_path / "out"
 
 
@@ -44,17 +40,17 @@ def test_a_stopped_job_goes_on_but_redoes_what_has_changed(stopped, write_pictur
     source, out = stopped
     write_pictures(source, ["1.png"], 30)
     (out / "2.png").unlink()
-    report = enhance_files(source, out)
+    report = process_files(enhancer(), source, out)
     assert [job.target.name for job in report.resumed] == ["0.png", "3.png"]
-    assert (len(report.done), sorted(os.listdir(out))) == (8, NAMES)  # noqa: PTH208
+    assert (len(report.done), sorted(os.listdir(out))) == (8, [".n2d3-written", *NAMES])  # noqa: PTH208
     assert np.array_equal(Image.open(out / "1.png"), enhance(source / "1.png"))
 
 
 def test_another_methods_results_are_never_taken_over(stopped):
     source, out = stopped
-    assert enhance_files(source, out, steps=0).resumed == []
-    assert translate_files(source, out).resumed == []
-    assert enhance_files(source, out).resumed == []
+    assert process_files(enhancer(steps=0), source, out).resumed == []
+    assert process_files(translator(), source, out).resumed == []
+    assert process_files(enhancer(), source, out).resumed == []
     assert np.array_equal(Image.open(out / "0.png"), enhance(source / "0.png"))
 
 
@@ -66,15 +62,13 @@ def four_threads():
     torch.set_num_threads(before)
 
 
-@pytest.mark.parametrize(
-    ("of_files", "alone"), [(translate_files, translate), (enhance_files, enhance)]
-)
+@pytest.mark.parametrize(("predictor", "alone"), [(translator, translate), (enhancer, enhance)])
 def test_a_folder_gives_exactly_what_all_threads_give_each_picture(
-    tmp_path, night, four_threads, of_files, alone
+    tmp_path, night, four_threads, predictor, alone
 ):
     for width in (150, 640):
         night.resize((width, width * 9 // 16)).save(tmp_path / f"{width}.png")
-    for job in of_files(tmp_path, tmp_path / "out").done:
+    for job in process_files(predictor(), tmp_path, tmp_path / "out").done:
         assert np.array_equal(Image.open(job.target), alone(job.source))
     assert torch.get_num_threads() == 4
 
@@ -102,10 +96,12 @@ def test_small_pictures_share_the_cores_and_a_large_one_has_them_alone(four_thre
 
 def test_shards_do_each_file_once(tmp_path, write_pictures):
     write_pictures(tmp_path, NAMES)
-    reports = [translate_files(tmp_path, tmp_path / "out", shard=(n, 3)) for n in range(3)]
+    reports = [
+        process_files(translator(), tmp_path, tmp_path / "out", shard=(n, 3)) for n in range(3)
+    ]
     assert sorted(job.target.name for report in reports for job in report.done) == NAMES
     with pytest.raises(SettingsError, match="from 0 to n - 1"):
-        translate_files(tmp_path, tmp_path / "out", shard=(3, 3))
+        process_files(translator(), tmp_path, tmp_path / "out", shard=(3, 3))
 
 
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
@@ -126,7 +122,7 @@ def test_odd_names_work(tmp_path, write_pictures, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(SystemExit, match="0"):
         cli.main(["disentangle", "-o", "out", "--", *names])
-    assert {path.name for path in (tmp_path / "out").iterdir()} == set(names)
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {".n2d3-written", *names}
 
 
 def test_strips_leave_no_seams(monkeypatch):

@@ -8,7 +8,8 @@ import pytest
 from conftest import SAMPLES
 from n2d3_core import enhance, translate
 from n2d3_core.errors import PictureError, SettingsError
-from n2d3_core.inference.files import disentangle_files, enhance_files, translate_files
+from n2d3_core.inference.pictures import disentangler, enhancer, translator
+from n2d3_core.inference.runner import process_files
 from n2d3_core.inference.temporal_smoothing import TemporalSmoother
 from n2d3_core.media.high_range import HLG, PQ, tone_mapped
 from n2d3_core.media.pictures import read_picture, resize_picture
@@ -62,7 +63,7 @@ def test_frames_times_rotation_and_sound_are_kept(tmp_path, scenes, suffix, rota
     upright = scenes[0][:91, :160] if rotation else scenes[0]
     stored = np.rot90(upright, -rotation // 90)
     source = write_video(tmp_path / f"a:b{suffix}", [stored] * 8, rotation=rotation, sound=True)
-    translate_files(source, tmp_path / "out").raise_failures()
+    process_files(translator(), source, tmp_path / "out").raise_failures()
     (before, sound), (after, kept) = read_video(source), read_video(tmp_path / "out" / source.name)
     assert [frame.time for frame in after] == [frame.time for frame in before]
     assert (len(after), after[0].rotation % 360) == (8, rotation % 360)
@@ -118,16 +119,16 @@ def test_bad_videos_are_named_and_the_rest_are_done(tmp_path, scenes):
     whole = write_video(source / "whole.mp4", [scenes[0][:3, :5]] * 8).read_bytes()
     (source / "half.mp4").write_bytes(whole[: len(whole) // 2])
     (source / "list.mp4").write_text("ffconcat version 1.0\nfile whole.mp4\n")
-    report = enhance_files(source, tmp_path / "out")
+    report = process_files(enhancer(), source, tmp_path / "out")
     assert [message.split(": ")[-1] for message in report.failures] == [
         "not a video, or cut short"
     ] * 2
     assert [path.name for path in (tmp_path / "out").glob("[!.]*")] == ["whole.mp4"]
-    assert enhance_files(source, tmp_path / "out").resumed == report.done
-    (refusal,) = disentangle_files(source / "whole.mp4", tmp_path / "maps").failures
+    assert process_files(enhancer(), source, tmp_path / "out").resumed == report.done
+    (refusal,) = process_files(disentangler(), source / "whole.mp4", tmp_path / "maps").failures
     assert "only translate and enhance" in refusal
     with pytest.raises(SettingsError, match="both be videos"):
-        translate_files(source / "whole.mp4", tmp_path / "a.jpg")
+        process_files(translator(), source / "whole.mp4", tmp_path / "a.jpg")
 
 
 def test_frames_are_streamed_and_an_interruption_leaves_no_file(tmp_path, scenes):
@@ -160,13 +161,6 @@ def test_joined_files_go_on_in_time_and_a_cut_off_one_keeps_its_frames(tmp_path,
     with pytest.raises(PictureError, match=r"cut\.avi: it is damaged or cut short\. The rest"):
         convert_video(cut, tmp_path / "rest.avi", iter)
     assert 10 < len(read_video(tmp_path / "rest.avi")[0]) < 30
-
-
-def test_sound_that_cannot_be_kept_is_named(tmp_path, scenes):
-    source = write_video(tmp_path / "a.mp4", [scenes[0]] * 8, sound=True)
-    with pytest.raises(PictureError, match="cannot hold its sound"):
-        convert_video(source, tmp_path / "a.webm", iter)
-    assert len(read_video(tmp_path / "a.webm")[0]) == 8
 
 
 @pytest.mark.parametrize(

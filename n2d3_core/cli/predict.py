@@ -1,228 +1,183 @@
 """The commands that apply a model to files."""
 
-import dataclasses
+import csv
 import re
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from n2d3_core.cli.shared import PRESET_OPTIONS, app, given_options, name_left_out, overrides_of
 from n2d3_core.enhancement.config import EnhancerConfig, Preset
 from n2d3_core.errors import SettingsError
 from n2d3_core.understanding.config import LEAST_SCORE
 
 if TYPE_CHECKING:
-    from n2d3_core.inference.folder_jobs import Report
+    from n2d3_core.inference.predictor import Predictor
 
-from n2d3_core.cli.shared import PRESET_OPTIONS, app, given_options, name_left_out, overrides_of
-
-Output = Annotated[Path, Parameter(name=["--output", "-o"])]
-Overwrite = Annotated[bool, Parameter(help="Also replace files that N2D3 did not write.")]
-
-
-@app.command
-def translate(
-    inputs: list[Path],
-    /,
-    *,
-    output: Output,
-    model: Path | None = None,
-    device: str = "auto",
-    shard: str | None = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Turn night pictures into day pictures of the same size, and videos likewise.
-
-    Args:
-        inputs: Pictures, videos, or folders of them.
-        output: The folder for the results, or a file name for a single one.
-        model: A model file, a run folder, or CUT's *_net_G.pth. Default: the shipped model.
-        device: auto, cpu, mps, cuda or cuda:N.
-        shard: I/N does every Nth file from the Ith, counted from 0. Default: as torchrun started.
-    """
-    from n2d3_core.experiments.progress import ProgressBars
-    from n2d3_core.inference.files import translate_files
-
-    _finish(
-        translate_files(inputs, output, model, device, ProgressBars(), _shard(shard), overwrite),
-        output,
-    )
-
-
-@app.command
-def disentangle(
-    inputs: list[Path],
-    /,
-    *,
-    output: Output,
-    device: str = "auto",
-    shard: str | None = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Map darkness (blue), well-lit (light blue), light effects (green) and high-light (yellow).
-
-    Args:
-        inputs: Pictures, or folders of them.
-        output: The folder for the maps, or a file name for a single picture.
-        device: auto, cpu, mps, cuda or cuda:N.
-        shard: I/N does every Nth file from the Ith, counted from 0. Default: as torchrun started.
-    """
-    from n2d3_core.experiments.progress import ProgressBars
-    from n2d3_core.inference.files import disentangle_files
-
-    _finish(
-        disentangle_files(inputs, output, device, ProgressBars(), _shard(shard), overwrite), output
-    )
-
-
-@app.command
-def classify(
-    inputs: list[Path], /, *, model: Path, device: str = "auto", shard: str | None = None
-) -> None:
-    """Label pictures, by day or night, and print the labels as CSV.
-
-    Args:
-        inputs: Pictures, or folders of them.
-        model: A classifier's model file or run folder.
-        device: auto, cpu, mps, cuda or cuda:N.
-        shard: I/N does every Nth file from the Ith, counted from 0. Default: as torchrun started.
-    """
-    from n2d3_core.experiments.progress import ProgressBars
-    from n2d3_core.inference.labelling import classify_files, labels_as_csv
-    from n2d3_core.training.world import World
-
-    labels, failures = classify_files(inputs, model, device, ProgressBars(), _shard(shard))
-    parts = World.current().wait_for_all([(labels, failures)])
-    if World.current().leads:
-        print(labels_as_csv({p: x for some, _ in parts for p, x in some.items()}), end="")
-        name_left_out([failure for _, some in parts for failure in some])
-
-
-@app.command
-def segment(
-    inputs: list[Path],
-    /,
-    *,
-    output: Output,
-    model: Path,
-    device: str = "auto",
-    shard: str | None = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Colour street scenes by class, and write the Cityscapes train ids as NAME.mask.png.
-
-    Args:
-        inputs: Pictures, or folders of them.
-        output: The folder for the results, or a file name for a single picture.
-        model: A segmenter's model file or run folder.
-        device: auto, cpu, mps, cuda or cuda:N.
-        shard: I/N does every Nth file from the Ith, counted from 0. Default: as torchrun started.
-    """
-    from n2d3_core.experiments.progress import ProgressBars
-    from n2d3_core.inference.finding import segment_files
-
-    _finish(
-        segment_files(inputs, output, model, device, ProgressBars(), _shard(shard), overwrite),
-        output,
-    )
-
-
-@app.command
-def detect_faces(
-    inputs: list[Path],
-    /,
-    *,
-    output: Output,
-    model: Path,
-    device: str = "auto",
-    least_score: float = LEAST_SCORE,
-    longest_side: int | None = None,
-    shard: str | None = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Draw a box around each face, and write the boxes as NAME.json.
-
-    Args:
-        inputs: Pictures, or folders of them.
-        output: The folder for the results, or a file name for a single picture.
-        model: A face detector's model file or run folder.
-        device: auto, cpu, mps, cuda or cuda:N.
-        least_score: Faces with a lower score, from 0 to 1, are left out.
-        longest_side: Larger pictures are shrunk to this. Raise it for small faces.
-        shard: I/N does every Nth file from the Ith, counted from 0. Default: as torchrun started.
-    """
-    from n2d3_core.experiments.progress import ProgressBars
-    from n2d3_core.inference.finding import detect_faces_files
-
-    options = device, least_score, longest_side, ProgressBars(), _shard(shard), overwrite
-    _finish(detect_faces_files(inputs, output, model, *options), output)
-
-
-@app.command
-def export(*, output: Output, model: Path | None = None) -> None:
-    """Write a translator as ONNX, from RGB (1, 3, H, W) in [0, 1] to the same, at any size.
-
-    Args:
-        output: The .onnx file.
-        model: A model file, a run folder, or CUT's *_net_G.pth. Default: the shipped model.
-    """
-    from n2d3_core.inference import exporting
-
-    exporting.export(output, model)
-    print(output)
-
-
-if TYPE_CHECKING:
     EnhancerOverrides = EnhancerConfig
 else:
     EnhancerOverrides = overrides_of(EnhancerConfig)
 
+Inputs = Annotated[list[Path], Parameter(help="Files, or folders of them.")]
+Overwrite = Annotated[bool, Parameter(help="Also replace files that N2D3 did not write.")]
+Translator = Annotated[
+    Path | None,
+    Parameter(help="A model file, a run folder, or CUT's *_net_G.pth. Default: the shipped model."),
+]
+Model = Annotated[Path, Parameter(help="The model file, or its run folder.")]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Share:
+    """Where this process works, and on which of the files."""
+
+    device: str = "auto"
+    """auto, cpu, mps, cuda or cuda:N."""
+    shard: str | None = None
+    """I/N does every Nth file from the Ith, counted from 0. Default: as torchrun started."""
+
+    def files(self) -> tuple[int, int]:
+        from n2d3_core.training.distributed import rank, world_size
+
+        if self.shard is None:
+            return rank(), world_size()
+        if not (match := re.fullmatch(r"(\d{1,9})/(\d{1,9})", self.shard)):
+            raise SettingsError(f"shard must be like 0/4, not {self.shard!r}.")
+        return int(match[1]), int(match[2])
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Job(Share):
+    output: Annotated[Path, Parameter(name=["--output", "-o"])]
+    """The folder for the results, or a file name for a single one."""
+    overwrite: Overwrite = False
+
+    def run(self, predictor: "Predictor", inputs: list[Path]) -> None:
+        from n2d3_core.inference.jobs import describe_passed_over
+        from n2d3_core.inference.runner import process_files
+        from n2d3_core.progress import bars
+        from n2d3_core.training.distributed import gather
+
+        report = process_files(
+            predictor,
+            inputs,
+            self.output,
+            progress=bars,
+            shard=self.files(),
+            overwrite=self.overwrite,
+        )
+        kept = f", {len(report.resumed)} of them before a stop" if report.resumed else ""
+        print(f"{len(report.done)} written to {self.output}{kept}")
+        if report.passed_over:
+            print(describe_passed_over(report.passed_over))
+        gather()
+        report.raise_failures()
+
+
+@app.command
+def translate(inputs: Inputs, /, *, job: Job, model: Translator = None) -> None:
+    """Turn night pictures into day pictures of the same size, and videos likewise."""
+    from n2d3_core.inference.pictures import translator
+
+    job.run(translator(model, job.device), inputs)
+
 
 @app.command
 def enhance(
-    inputs: list[Path],
+    inputs: Inputs,
     /,
     *,
-    output: Output,
+    job: Job,
     preset: Preset = "fast",
-    device: str = "auto",
-    shard: str | None = None,
-    overwrite: Overwrite = False,
-    recipe: Annotated[EnhancerOverrides | None, PRESET_OPTIONS] = None,
+    config: Annotated[EnhancerOverrides | None, PRESET_OPTIONS] = None,
 ) -> None:
-    """Brighten dark pictures, and remove their noise. Nothing is painted in.
+    """Brighten dark pictures and videos, and remove their noise. Nothing is painted in.
 
     Args:
-        inputs: Pictures, videos, or folders of them.
-        output: The folder for the results, or a file name for a single one.
         preset: fast is ours, paper is UniPrior's recipe, and colie is CoLIE's objective.
-        device: auto, cpu, mps, cuda or cuda:N.
-        shard: I/N does every Nth file from the Ith, counted from 0. Default: as torchrun started.
     """
-    from n2d3_core.experiments.progress import ProgressBars
-    from n2d3_core.inference.files import enhance_files
+    from n2d3_core.inference.pictures import enhancer
 
-    options = preset, device, ProgressBars(), _shard(shard), overwrite
-    _finish(enhance_files(inputs, output, *options, **given_options(recipe)), output)
+    job.run(enhancer(preset, job.device, **given_options(config)), inputs)
 
 
-def _shard(typed: str | None) -> tuple[int, int]:
-    from n2d3_core.training.world import World
+@app.command
+def disentangle(inputs: Inputs, /, *, job: Job) -> None:
+    """Map darkness (blue), well-lit (light blue), light effects (green) and high-light (yellow)."""
+    from n2d3_core.inference.pictures import disentangler
 
-    if typed is None:
-        return dataclasses.astuple(World.current())
-    if not (match := re.fullmatch(r"(\d{1,9})/(\d{1,9})", typed)):
-        raise SettingsError(f"shard must be like 0/4, not {typed!r}.")
-    return int(match[1]), int(match[2])
+    job.run(disentangler(job.device), inputs)
 
 
-def _finish(report: "Report", output: Path) -> None:
+@app.command
+def segment(inputs: Inputs, /, *, job: Job, model: Model) -> None:
+    """Colour street scenes by class, and write the Cityscapes train ids as NAME.mask.png."""
+    from n2d3_core.inference.tasks import segmenter
+
+    job.run(segmenter(model, job.device), inputs)
+
+
+@app.command
+def detect_faces(
+    inputs: Inputs,
+    /,
+    *,
+    job: Job,
+    model: Model,
+    least_score: float = LEAST_SCORE,
+    longest_side: int | None = None,
+) -> None:
+    """Draw a box around each face, and write the boxes as NAME.json.
+
+    Args:
+        least_score: Faces with a lower score, from 0 to 1, are left out.
+        longest_side: Larger pictures are shrunk to this. Raise it for small faces.
+    """
+    from n2d3_core.inference.tasks import face_detector
+
+    job.run(face_detector(model, job.device, least_score, longest_side), inputs)
+
+
+@app.command
+def classify(inputs: Inputs, /, *, model: Model, share: Share = Share()) -> None:
+    """Label pictures, by day or night, and print the labels as CSV."""
     from n2d3_core.inference.jobs import describe_passed_over
-    from n2d3_core.training.world import World
+    from n2d3_core.inference.runner import predict_files
+    from n2d3_core.inference.tasks import classifier
+    from n2d3_core.progress import bars
+    from n2d3_core.training.distributed import gather, rank
 
-    kept = f", {len(report.resumed)} of them before a stop" if report.resumed else ""
-    print(f"{len(report.done)} written to {output}{kept}")
-    if report.passed_over:
-        print(describe_passed_over(report.passed_over))
-    World.current().wait_for_all()
-    report.raise_failures()
+    predictor = classifier(model, share.device)
+    labels, report = predict_files(predictor, inputs, progress=bars, shard=share.files())
+    rows = [[str(path), label.name, f"{label.probability:.4f}"] for path, label in labels.items()]
+    rows, failures = gather(rows), gather(report.failures)
+    if rank() == 0:
+        table = csv.writer(sys.stdout, lineterminator="\n")
+        table.writerows(map(_as_text, row) for row in [["file", "label", "probability"], *rows])
+        if report.passed_over:
+            print(describe_passed_over(report.passed_over), file=sys.stderr)
+        name_left_out(failures)
+
+
+@app.command
+def export(
+    *,
+    output: Annotated[Path, Parameter(name=["--output", "-o"], help="The .onnx file.")],
+    model: Translator = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a translator as ONNX, from RGB (1, 3, H, W) in [0, 1] to the same, at any size."""
+    from n2d3_core.inference import exporting
+
+    exporting.export(output, model, overwrite)
+    print(output)
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -7,19 +7,19 @@ from pathlib import Path
 import torch
 
 from n2d3_core.errors import SettingsError
-from n2d3_core.inference.models import find_model
-from n2d3_core.inference.pictures import ModelPath, open_translator
-from n2d3_core.media import atomic
+from n2d3_core.inference.ledger import Ledger
+from n2d3_core.inference.models import find_model, open_translator
 from n2d3_core.media.extras import import_extra
-from n2d3_core.media.paths import SHIPPED_MODEL, AnyPath
+from n2d3_core.media.paths import AnyPath
 from n2d3_core.translation.translator_files import notice_of
 
 
-def export(output: AnyPath, model: ModelPath = None) -> None:
+def export(output: AnyPath, model: AnyPath | None = None, overwrite: bool = False) -> None:
     """Write all that `translate` does, from `night` to `day`: float RGB (1, 3, H, W) in [0, 1]."""
     path = Path(output).expanduser()
     if path.suffix.lower() != ".onnx":
         raise SettingsError(f"The output must end in .onnx, and {path} does not.")
+    (ledger := Ledger(path.parent, overwrite)).refuse_foreign([path])
     ir = import_extra("onnxscript", "export").ir
     generator = open_translator(model, torch.device("cpu"))
     free = {2: torch.export.Dim.DYNAMIC, 3: torch.export.Dim.DYNAMIC}
@@ -43,5 +43,5 @@ def export(output: AnyPath, model: ModelPath = None) -> None:
         value.shape = ir.Shape([1, 3, "height", "width"])
     for node in graph:
         node.metadata_props.clear()  # Stack traces, with this machine's paths.
-    program.model.metadata_props.update(notice_of(find_model(model or SHIPPED_MODEL)))
-    atomic.write_bytes(path, program.model_proto.SerializeToString())
+    program.model.metadata_props.update(notice_of(find_model(model)))
+    ledger.write(path, program.model_proto.SerializeToString())

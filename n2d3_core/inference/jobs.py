@@ -75,6 +75,15 @@ def find_sources(path: Path, kinds: Collection[Kind]) -> tuple[dict[Path, Kind],
     return sources, passed_over
 
 
+def list_inputs(inputs: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """The pictures in these files and folders, and the files passed over."""
+    found = [find_sources(path, ["picture"]) for path in inputs]
+    passed_over = [path for _, others in found for path in others]
+    if not (paths := list(dict.fromkeys(path for sources, _ in found for path in sources))):
+        raise _no_pictures(inputs, passed_over)
+    return paths, passed_over
+
+
 def plan_jobs(
     inputs: Sequence[Path], output: Path, beside: Sequence[str] = (), videos: bool = False
 ) -> tuple[list[Job], list[Path]]:
@@ -103,7 +112,7 @@ def plan_jobs(
                     target = target.with_name(target.name + _ADDED_SUFFIX[kind])
                 jobs.append(Job(source, target))
     if not jobs:
-        raise no_pictures(inputs, passed_over)
+        raise _no_pictures(inputs, passed_over)
     jobs = list(dict.fromkeys(jobs))
     _refuse_losses(jobs, beside)
     if nested and jobs[0].target != output:
@@ -112,7 +121,7 @@ def plan_jobs(
     return jobs, list(dict.fromkeys(passed_over))
 
 
-def no_pictures(inputs: Sequence[Path], passed_over: Sequence[Path]) -> SettingsError:
+def _no_pictures(inputs: Sequence[Path], passed_over: Sequence[Path]) -> SettingsError:
     others = f" {describe_passed_over(passed_over)}." if passed_over else ""
     return SettingsError(f"No pictures in {', '.join(map(str, inputs)) or 'no inputs'}.{others}")
 

@@ -38,7 +38,7 @@ class Ledger:
 
     def approve(self, finished: Path, path: Path) -> None:
         """For a `finished` file that is about to take the place of `path`."""
-        self._enter(path, _content_digest(finished))
+        self._enter(path, content_digest(finished))
 
     def _enter(self, path: Path, content: str) -> None:
         """Before the file is in place, so that a killed job leaves no result without its entry."""
@@ -53,7 +53,7 @@ class Ledger:
             return True  # A folder is never replaced: writing fails, and says so.
         if not path.is_file():
             return False
-        if (entry := _entry(path, _content_digest(path))) not in self._known:
+        if (entry := _entry(path, content_digest(path))) not in self._known:
             # Another job may have written it since, or with another folder as its output.
             for folder in path.resolve().parents:
                 self._read(folder / _NAME)
@@ -66,7 +66,7 @@ class Ledger:
             self._bytes_read[file] = size
 
 
-def _content_digest(path: Path) -> str:
+def content_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -1,46 +1,43 @@
 """Open a model by its path, and again only if its file has changed."""
 
-import hashlib
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import torch
 
 from n2d3_core.media.model_files import model_file
-from n2d3_core.media.paths import AnyPath
-from n2d3_core.understanding.config import Task
+from n2d3_core.media.paths import SHIPPED_MODEL, AnyPath
+from n2d3_core.translation.generator import Generator
+from n2d3_core.translation.translator_files import load_translator
 from n2d3_core.understanding.network import TaskNetwork
 from n2d3_core.understanding.network_files import load_network
-
-_LOADERS = {task: partial(load_network, task=task) for task in get_args(Task)}
-
-
-def find_model(model: AnyPath) -> Path:
-    """`model` is a model file or a run folder."""
-    return model_file(Path(model).expanduser().resolve())
+from n2d3_core.understanding.tasks import Task, find_task
 
 
-def model_digest(model: AnyPath) -> str:
-    with find_model(model).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def find_model(model: AnyPath | None) -> Path:
+    """`model` is a model file or a run folder. By default, it is the shipped translator."""
+    return model_file(Path(model or SHIPPED_MODEL).expanduser().resolve())
 
 
-def open_network(task: Task, model: AnyPath, device: torch.device) -> TaskNetwork:
-    return open_model(_LOADERS[task], model, device)
+def open_translator(model: AnyPath | None, device: torch.device) -> Generator:
+    generator: Generator = _open(load_translator, model, device)
+    return generator
 
 
-def open_model[Network](
-    load: Callable[..., Network], model: AnyPath, device: torch.device
-) -> Network:
+def open_network(task: str | Task, model: AnyPath, device: torch.device) -> TaskNetwork:
+    network: TaskNetwork = _open(load_network, model, find_task(task), device)
+    return network
+
+
+def _open(load: Callable[..., Any], model: AnyPath | None, *arguments: object) -> Any:
     path = find_model(model)
     version = (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
-    network: Network = _load_once(load, path, device, version)
-    return network
+    return _load_once(version, load, path, *arguments)
 
 
 @lru_cache(maxsize=4)
 @torch.inference_mode(False)  # Or no later call could pass gradients through the kept weights.
-def _load_once(load: Callable[..., Any], path: Path, device: torch.device, version: object) -> Any:
-    return load(path, device=device)
+def _load_once(version: object, load: Callable[..., Any], *arguments: object) -> Any:
+    return load(*arguments)

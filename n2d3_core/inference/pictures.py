@@ -1,24 +1,22 @@
-"""Translate, enhance or disentangle pictures held in memory."""
+"""Translate, enhance or disentangle pictures."""
+
+from functools import partial
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from n2d3_core.enhancement.config import choose_config
 from n2d3_core.enhancement.enhancer import enhance_pictures
-from n2d3_core.inference.models import open_model
-from n2d3_core.media.paths import SHIPPED_MODEL, AnyPath
-from n2d3_core.media.tensors import Picture, unpack, with_ids_like, without_autocast
+from n2d3_core.inference.models import find_model, open_translator
+from n2d3_core.inference.predictor import Predictor
+from n2d3_core.media.paths import AnyPath
+from n2d3_core.media.tensors import Picture, unpack, with_ids_like
 from n2d3_core.ops.devices import pick_device
-from n2d3_core.physics.regions import disentangle_regions
-from n2d3_core.translation.generator import Generator
-from n2d3_core.translation.translator_files import load_translator
-
-ModelPath = AnyPath | None
+from n2d3_core.physics.regions import REGION_COLOURS, disentangle_regions
+from n2d3_core.translation.relighting_generator import RelightingGenerator
 
 
-@without_autocast()
-def translate(picture: Picture, model: ModelPath = None, device: str = "auto") -> Picture:
+def translate(picture: Picture, model: AnyPath | None = None, device: str = "auto") -> Picture:
     """Turn a night picture into a day picture of the same size.
 
     Args:
@@ -33,14 +31,13 @@ def translate(picture: Picture, model: ModelPath = None, device: str = "auto") -
         tensor that requires them. The arithmetic is float32, also under `torch.autocast`.
     """
     pictures, repack = unpack(picture)
-    target = pick_device(device)
-    return repack(open_translator(model, target)(pictures.to(target)))
+    return repack(translator(model, device)(pictures))
 
 
 def enhance(
     picture: Picture, preset: str = "fast", device: str = "auto", **settings: object
 ) -> Picture:
-    """Brighten a dark picture, by fitting a tiny network to it. Nothing is painted in.
+    """Brighten a dark picture, by test-time adaptation of a tiny network. Nothing is painted in.
 
     Takes and returns the same pictures as `translate`. Gradients pass through the fitted curve
     to a tensor that requires them; the curve itself and the noise that is removed are constants.
@@ -49,20 +46,51 @@ def enhance(
         preset: `fast` is ours, `paper` is UniPrior's recipe, and `colie` is CoLIE's objective.
         settings: Changes to the preset, such as `steps=0`. See `n2d3 enhance --help`.
     """
-    recipe, (pictures, repack) = choose_config(preset, settings), unpack(picture)
-    return repack(enhance_pictures(pictures.to(pick_device(device)), recipe))
+    pictures, repack = unpack(picture)
+    return repack(enhancer(preset, device, **settings)(pictures))
 
 
-@without_autocast()
 def disentangle(picture: Picture, device: str = "auto") -> np.ndarray | Tensor:
     """Give each pixel its `Region`: 0 darkness, 1 well-lit, 2 light effects, 3 high-light.
 
     Takes the same pictures as `translate`. Returns uint8 (H, W): a tensor for a tensor, with
     its batch axis if it had one, and otherwise an array.
     """
-    pictures, _ = unpack(picture)
-    return with_ids_like(picture, disentangle_regions(pictures.detach().to(pick_device(device))))
+    return with_ids_like(picture, disentangler(device)(unpack(picture)[0].detach()))
 
 
-def open_translator(model: ModelPath, device: torch.device) -> Generator:
-    return open_model(load_translator, model or SHIPPED_MODEL, device)
+def translator(model: AnyPath | None = None, device: str = "auto") -> Predictor:
+    """`translate`, for `process_files`."""
+    generator = open_translator(model, target := pick_device(device))
+    return Predictor(
+        predict=generator,
+        device=target,
+        name="translate",
+        model=find_model(model),
+        takes_video=True,
+        light=isinstance(generator, RelightingGenerator),
+    )
+
+
+def enhancer(preset: str = "fast", device: str = "auto", **settings: object) -> Predictor:
+    """`enhance`, for `process_files`."""
+    config = choose_config(preset, settings)
+    return Predictor(
+        predict=partial(enhance_pictures, config=config),
+        device=pick_device(device),
+        name=repr(config),
+        takes_video=True,
+        light=config.is_light,
+    )
+
+
+def disentangler(device: str = "auto") -> Predictor:
+    """`disentangle`, for `process_files`, which draws each region in its colour."""
+    colours = np.array(REGION_COLOURS, np.uint8)
+    return Predictor(
+        predict=disentangle_regions,
+        device=pick_device(device),
+        name="disentangle",
+        draw=lambda _, regions: colours.take(regions.cpu().numpy(), axis=0),
+        light=True,
+    )

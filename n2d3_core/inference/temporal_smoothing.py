@@ -1,4 +1,4 @@
-"""Ours: take flicker and noise out of a video's results, by averaging along the motion."""
+"""Ours: temporal smoothing, which takes flicker out of a video's results along the motion."""
 
 import cv2
 import numpy as np

@@ -3,7 +3,6 @@
 import io
 import logging
 import re
-import struct
 from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -16,7 +15,7 @@ from PIL.ExifTags import Base
 
 from n2d3_core.media import MAX_PIXELS
 from n2d3_core.media.colour_profiles import from_code_points, in_srgb
-from n2d3_core.media.tags import Tags, is_adobe_rgb, kept_tags
+from n2d3_core.media.tags import MALFORMED, Tags, is_adobe_rgb, kept_tags
 
 # Most of these are TIFFs whose first picture is only a preview.
 RAW_SUFFIXES = frozenset({".dng", ".arw", ".cr2", ".cr3", ".nef", ".orf", ".pef", ".raf", ".rw2"})
@@ -47,7 +46,7 @@ def holds_picture(path: Path) -> bool:
             return True
 
 
-def decode(path: Path) -> Photo:
+def decode(path: Path, as_stored: bool = False) -> Photo:
     """Pillow reads what a file says of itself. It cannot read 16-bit colour, and OpenCV can."""
     if not (content := path.read_bytes()):
         raise ValueError("the file is empty")
@@ -64,21 +63,38 @@ def decode(path: Path) -> Photo:
         pixels = _heif_pixels(content)
     elif image.format == "AVIF":  # OpenCV neither turns it nor scales its 10 bits.
         pixels = np.array(ImageOps.exif_transpose(image).convert("RGB"))
-    elif image.mode == "CMYK" and profile and profile[16:20] == b"CMYK":
-        pixels, profile = in_srgb(np.array(ImageOps.exif_transpose(image)), profile), None
+    elif image.mode == "CMYK" and profile:  # Nor does it give the inks that a profile needs.
+        pixels, profile = np.array(from_pillow(image)), None
     else:
         pixels, late_exif = _with_opencv(content)
-        pixels = _at_full_range(pixels, image, path)
+        pixels = _at_full_range(pixels, image, str(path.parent))
     # Pillow would decode a whole PNG, to look for EXIF behind its pixels.
     exif = _parsed(late_exif) if image.format == "PNG" else image.getexif()
     tags = kept_tags(exif, image.info)
 
+    if as_stored:
+        return Photo(pixels, tags, _pages(image))
     numbered = image.format in ("HEIF", "AVIF", "PNG")
     if not profile and numbered and (found := _CODE_POINTS.search(content[:_HEADER_BYTES])):
         pixels = from_code_points(pixels, *b"".join(filter(None, found.groups())))
     else:
         pixels = in_srgb(pixels, profile or ("adobergb" if is_adobe_rgb(exif) else None))
     return Photo(pixels, tags, _pages(image))
+
+
+def from_pillow(image: Image.Image) -> np.ndarray:
+    """What `decode` would give for its file, though a grey picture of over 8 bits stays (H, W)."""
+    upright, profile = ImageOps.exif_transpose(image), image.info.get("icc_profile")
+    if upright.mode == "CMYK" and profile and profile[16:20] == b"CMYK":
+        return in_srgb(np.asarray(upright), profile)
+    if not upright.mode.startswith(("I", "F")):
+        adobe = "adobergb" if is_adobe_rgb(image.getexif()) else None
+        return in_srgb(np.asarray(upright.convert("RGB")), profile or adobe)
+    # Pillow's conversion would clip these at 255. It holds a PGM's 16 bits in 32.
+    if upright.mode == "F" or (upright.mode == "I" and image.format != "PPM"):
+        return np.asarray(upright)
+    grey = np.asarray(upright).astype(np.uint16)
+    return _at_full_range(grey, upright, "memory")
 
 
 def _header(file: IO[bytes]) -> Image.Image | None:
@@ -93,7 +109,7 @@ def _header(file: IO[bytes]) -> Image.Image | None:
             image = pillow_heif.HeifImageFile(file)
     except Image.DecompressionBombError:
         raise ValueError(_TOO_LARGE) from None
-    except (OSError, ValueError, SyntaxError, RuntimeError):
+    except (OSError, RuntimeError, *MALFORMED):
         return None
     if image.width * image.height > MAX_PIXELS:
         raise ValueError(_TOO_LARGE)
@@ -145,27 +161,25 @@ def _parsed(tiff: bytes) -> Image.Exif:
     exif = Image.Exif()
     try:
         exif.load(tiff)
-    except (SyntaxError, struct.error):
+    except MALFORMED:
         return Image.Exif()
     return exif
 
 
-def _at_full_range(pixels: np.ndarray, image: Image.Image, path: Path) -> np.ndarray:
+def _at_full_range(pixels: np.ndarray, image: Image.Image, place: str) -> np.ndarray:
     """Machine-vision cameras put 10, 12 or 14 bits into 16, and do not scale them."""
     full = white = np.iinfo(pixels.dtype).max
-    if image.format == "PPM":
-        tile = image.tile[0]  # type: ignore[attr-defined]
+    if image.format == "PPM" and (tiles := getattr(image, "tile", None)):
+        tile = tiles[0]
         # OpenCV scales to the stated maximum only those 8-bit files that are text.
         if tile.codec_name == "ppm" or (tile.codec_name == "ppm_plain" and full > 255):
             white = tile.args[-1]
     if white == full > 255 and not image.info.get("icc_profile"):
-        white = _apparent_white(pixels, path)
-    if white == full:
-        return pixels
-    return cv2.addWeighted(pixels, full / white, pixels, 0, 0)
+        white = _apparent_white(pixels, place)
+    return pixels if white == full else cv2.addWeighted(pixels, full / white, pixels, 0, 0)
 
 
-def _apparent_white(pixels: np.ndarray, path: Path) -> int:
+def _apparent_white(pixels: np.ndarray, place: str) -> int:
     highest = int(pixels.max())
     if highest >= 2**14 or not (pixels % 257).any():  # The latter were widened from 8 bits.
         return 2**16 - 1
@@ -173,7 +187,7 @@ def _apparent_white(pixels: np.ndarray, path: Path) -> int:
         if 2**bits - 2 ** (bits - 8) <= highest < 2**bits:  # Its highlights clip there.
             return int(2**bits - 1)
     if highest < 2**12:
-        _say_once(f"16-bit pictures in {path.parent} that use only 12 bits are read as 12-bit ones")
+        _say_once(f"16-bit pictures in {place} that use only 12 bits are read as 12-bit ones")
         return 2**12 - 1
     return 2**16 - 1
 

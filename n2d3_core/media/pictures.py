@@ -5,9 +5,11 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from PIL.ExifTags import Base
 
 from n2d3_core.errors import PictureError
 from n2d3_core.media import atomic
@@ -25,7 +27,7 @@ READABLE_SUFFIXES = (
     | {".heic", ".heif", ".hif", ".jfif", ".avif", ".gif", ".pgm", ".jp2"}
 )
 _CLUTTER = ("__MACOSX", "@eaDir")  # What macOS' archiver and Synology's disks add.
-_XMP_IN_JPEG, _XMP_IN_TIFF = b"http://ns.adobe.com/xap/1.0/\0", 700
+_XMP_IN_JPEG = b"http://ns.adobe.com/xap/1.0/\0"
 _MOST_IN_A_JPEG_SEGMENT = 65_500
 _log = logging.getLogger(__name__)
 
@@ -55,22 +57,22 @@ def list_pictures(folder: Path) -> list[Path]:
     return [path for path in named if not is_hidden(path) and path not in twice]
 
 
-def read_photo(path: Path) -> Photo:
+def read_photo(path: Path, as_stored: bool = False) -> Photo:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise ValueError(
                 f"it is over {_MAX_BYTES >> 30} GiB, more than any picture that we read"
             )
-        return decode(path)
+        return decode(path, as_stored)
     except OSError as error:
         raise PictureError(f"{path}: {error.strerror or error}") from error
     except (ValueError, EOFError, RuntimeError, SyntaxError, TypeError, LookupError) as error:
         raise PictureError(f"{path}: {error}") from error
 
 
-def read_picture(path: Path) -> np.ndarray:
-    """The upright picture in sRGB, as uint8 or uint16."""
-    if (photo := read_photo(path)).pages > 1:
+def read_picture(path: Path, as_stored: bool = False) -> np.ndarray:
+    """The upright picture as uint8 or uint16: in sRGB, or `as_stored` in its own colour space."""
+    if (photo := read_photo(path, as_stored)).pages > 1:
         _log.warning("%s: only the first of its %d pages or frames is read", path, photo.pages)
     return photo.pixels
 
@@ -129,16 +131,19 @@ def _encode_tiff(picture: np.ndarray, tags: Tags) -> bytes:
     import tifffile
 
     texts = {tag: text.encode("latin-1") for tag, text in tags.texts().items()}
-    named = {"description": texts.pop(270, None), "software": texts.pop(305, False)}
-    entries = [(tag, "s", 0, text, True) for tag, text in texts.items()]
-    entries += [(_XMP_IN_TIFF, "B", len(tags.xmp), tags.xmp, True)] * bool(tags.xmp)
-    packing = {"compression": "zlib", "compressionargs": {"level": 1}, "predictor": True}
+    description, software = texts.pop(Base.ImageDescription, None), texts.pop(Base.Software, False)
+    entries: list[Any] = [(tag, "s", 0, text, True) for tag, text in texts.items()]
+    entries += [(Base.XMLPacket, "B", len(tags.xmp), tags.xmp, True)] * bool(tags.xmp)
     tifffile.imwrite(
         content := io.BytesIO(),
         picture,
         photometric="rgb",
+        compression="zlib",
+        compressionargs={"level": 1},
+        predictor=True,
+        description=description,
+        software=software,
         metadata=None,
         extratags=entries,
-        **named | packing,
     )
     return content.getvalue()

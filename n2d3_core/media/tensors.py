@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 import numpy.typing as npt
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 
 from n2d3_core.errors import PictureError
-from n2d3_core.media.colour_profiles import in_srgb
+from n2d3_core.media.decoding import from_pillow
 from n2d3_core.media.pictures import read_picture
 
 Picture = str | os.PathLike[str] | Image.Image | np.ndarray | Tensor
@@ -70,11 +70,7 @@ def unpack(picture: Picture) -> tuple[Tensor, Callable[[Tensor], Picture]]:
     if isinstance(picture, np.ndarray):
         return to_tensor(_as_rgb(picture)), lambda out: to_array(out, picture.dtype)[0]
     if isinstance(picture, Image.Image):
-        upright = ImageOps.exif_transpose(picture)
-        # Pillow's conversion clips deep grey pictures at 255 where it should scale them.
-        deep = upright.mode.startswith(("I", "F"))
-        array = _as_rgb(np.asarray(upright if deep else upright.convert("RGB")))
-        array = in_srgb(array, picture.info.get("icc_profile"))
+        array = _as_rgb(from_pillow(picture))
     elif isinstance(picture, str | os.PathLike):
         array = read_picture(Path(picture).expanduser())
     else:

@@ -25,6 +25,8 @@ _MP4_TAGS = {
     *("title", "artist", "album", "comment", "description", "genre", "copyright"),
     *("date", "creation_time", "location", "location-eng", "timecode"),
 }
+# ISO 639 has two codes for some languages, and FFmpeg writes only one of them into a MOV.
+_LANGUAGES_IN_MOV = {"deu": "ger", "nld": "dut", "zho": "chi", "ell": "gre", "fre": "fra"}
 _log = logging.getLogger(__name__)
 
 
@@ -75,7 +77,7 @@ def _write(
         options["movflags"] = "use_metadata_tags"
     if container == "avi" and "creation_time" in tags:
         tags.setdefault("date", tags["creation_time"])
-    losses = dict.fromkeys([DAMAGED] * ends_early(file))
+    losses = dict.fromkeys([DAMAGED] * ends_early(file, source))
 
     with contextlib.ExitStack() as opened:
         writer = opened.enter_context(av.open(partial, "w", container, container_options=options))
@@ -105,15 +107,21 @@ def _write(
                     _log.warning("%s: %s", source, loss)
                 continue
             added.metadata.update(_kept(stream.metadata))
+            if container == "mov" and stream.language in _LANGUAGES_IN_MOV:
+                added.metadata["language"] = _LANGUAGES_IN_MOV[stream.language]
             added.disposition = stream.disposition
-        for packet in heapq.merge(*tracks, key=_seconds):
+        # A recorder's clock may start at any hour, which another format would show as a blank.
+        alike = container in file.format.name.split(",")
+        start = 0 if alike else max(0, file.start_time or 0) / av.time_base
+        for packet in heapq.merge(*tracks, key=lambda packet: packet.dts * packet.time_base):
+            ticks = round(start / packet.time_base)
+            packet.pts, packet.dts = packet.pts - ticks, packet.dts - ticks
             writer.mux(packet)
     return list(losses)
 
 
-def _seconds(packet: Any) -> float:
-    return float((packet.pts if packet.dts is None else packet.dts) * packet.time_base)
-
-
 def _kept(tags: Mapping[str, str]) -> dict[str, str]:
-    return {name: x for name, x in tags.items() if not name.lower().startswith(_OUTDATED_TAGS)}
+    kept = {name: x for name, x in tags.items() if not name.lower().startswith(_OUTDATED_TAGS)}
+    if "creation_time" in kept:  # FFmpeg joins the two that a file with Apple's tags may have.
+        kept["creation_time"] = kept["creation_time"].partition(";")[0]
+    return kept

@@ -80,10 +80,12 @@ def encoded(track: Track, encoder: Any, change: Callable[[Frames], Frames]) -> I
         )
 
     results, durations = change(map(upright, itertools.chain([first], decoded))), {}
+    ticks, latest = track.stream.time_base / encoder.cctx.time_base, None
     for frame in itertools.chain(map_ahead(to_frame, results, threads=1), [None]):
         if frame:
-            frame.pts, durations[frame.pts] = times.popleft()
-            frame.time_base = track.stream.time_base
+            time, duration = (round(x * ticks) for x in times.popleft())
+            frame.pts = latest = time if latest is None else max(time, latest + 1)
+            frame.time_base, durations[frame.pts] = encoder.cctx.time_base, duration
         for packet in encoder.encode(frame):
             packet.duration = durations.pop(packet.pts, 0)
             yield packet
@@ -107,7 +109,7 @@ def _timed(track: Track) -> Iterator[Any]:
 
 def _progressive(frames: Iterator[Any], time_base: Any) -> Iterator[Any]:
     """One whole frame for each interlaced one. The methods would smear its two fields together."""
-    import av
+    import av.filter
 
     def kind(frame: Any) -> object:
         return frame.interlaced_frame and (frame.width, frame.height, frame.format.name)
@@ -134,9 +136,9 @@ def _describe(encoder: Any, video: Any, first: Any, transposed: bool) -> None:
     sides = first.width, first.height
     encoder.cctx.width, encoder.cctx.height = sides[::-1] if transposed else sides
     encoder.cctx.pix_fmt = "yuv444p" if first.width % 2 or first.height % 2 else "yuv420p"
-    encoder.time_base = encoder.cctx.time_base = video.time_base
-    if encoder.container.format.name == "avi":  # It has an entry for every tick.
-        encoder.time_base = max(video.time_base, 1 / encoder.cctx.framerate / 10)
+    # AVI has an entry for every tick of its clock.
+    tick = 1 / encoder.cctx.framerate if encoder.container.format.name == "avi" else video.time_base
+    encoder.time_base = encoder.cctx.time_base = tick
     encoder.cctx.colorspace, encoder.cctx.color_range = _BT709, _LIMITED_RANGE
     mapped = first.color_trc in (PQ, HLG)
     encoder.cctx.color_trc = _BT709 if mapped else first.color_trc

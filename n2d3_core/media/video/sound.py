@@ -57,7 +57,7 @@ def add_encoder(writer: Any, track: Track) -> Any:
 
 def encoded(track: Track, encoder: Any) -> Iterator[Any]:
     """With silence where the sound has gaps, so that it keeps in step with the picture."""
-    import av
+    import av.filter
 
     def filtered() -> Iterator[Any]:
         frames = (f for p in itertools.chain(track.packets(), [None]) for f in track.decode(p))

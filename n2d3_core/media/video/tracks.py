@@ -8,7 +8,7 @@ from n2d3_core.media.video.containers import open_video
 
 DAMAGED = "it is damaged or cut short"
 _OUT_OF_ORDER = 4
-_LEAST_MISSING_SECONDS = 0.1
+_SEGMENT = bytes.fromhex("18538067")  # In Matroska, the length of all the rest follows this.
 
 
 class Track:
@@ -64,20 +64,19 @@ class Track:
         return now
 
 
-def ends_early(file: Any) -> bool:
-    """Whether its packets end before the length that it states, which FFmpeg does not report."""
-    import av
-
-    if not file.duration or file.format.name.partition(",")[0] not in ("matroska", "mov"):
-        return False
-    end = 0.0
-    try:
-        for packet in file.demux():
-            if packet.size and packet.pts is not None:
-                # Matroska need not say how long the last frame is shown.
-                rate = packet.stream.average_rate if packet.stream.type == "video" else None
-                shown = (packet.duration or 0) * packet.time_base or (1 / rate if rate else 0)
-                end = max(end, float(packet.pts * packet.time_base + shown))
-    except av.FFmpegError:
-        return True
-    return bool(end < file.duration / av.time_base - _LEAST_MISSING_SECONDS)
+def ends_early(file: Any, path: Path) -> bool:
+    """Whether it is shorter than its header says, which FFmpeg does not report."""
+    size, kind = path.stat().st_size, file.format.name.partition(",")[0]
+    if kind == "mov":
+        last = [stream.index_entries[-1] for stream in file.streams if len(stream.index_entries)]
+        return any(entry.pos + entry.size > size for entry in last)
+    with path.open("rb") as opened:
+        head = opened.read(256)
+    if kind == "avi":  # A recorder that cannot go back to its header leaves all bits set.
+        return size < int.from_bytes(head[4:8], "little") + 8 < 2**32
+    if kind == "matroska" and (start := head.find(_SEGMENT) + len(_SEGMENT)) >= len(_SEGMENT):
+        digits = 9 - head[start].bit_length()
+        unknown = 2 ** (7 * digits) - 1
+        length = int.from_bytes(head[start : start + digits]) & unknown
+        return bool(length != unknown and size < start + digits + length)
+    return False
