@@ -87,6 +87,24 @@ def test_a_step_trains_every_network_on_the_best_device(preset):
     assert [name for name in still if "bias" not in name] == []
 
 
+def test_the_ema_follows_the_generator_and_at_decay_0_is_not_kept(rng):
+    with_ema, without = (
+        TranslationStep(
+            TranslatorConfig(width=2, critic_width=2, averaging=decay), torch.device("cpu"), False
+        )
+        for decay in (0.75, 0)
+    )
+    start = with_ema.generator.decoder[-1].weight.clone()
+    with_ema.step(tuple(torch.rand(2, 1, 3, 64, 64)), 1000, 0, rng)
+    ema, latest = (net.decoder[-1].weight for net in (with_ema.averaged, with_ema.generator))
+    torch.testing.assert_close(ema, 0.75 * start + 0.25 * latest, atol=1e-7, rtol=0)
+
+    assert without.averaged is without.generator
+    assert not [name for name in without.networks.state_dict() if "averaged" in name]
+    without.networks.load_state_dict(with_ema.networks.state_dict())  # As stored checkpoints are.
+    assert torch.equal(without.averaged.decoder[-1].weight, latest)
+
+
 def test_a_network_that_cannot_be_had_is_named():
     with pytest.raises(ModelError, match=r"(?s)resnet18.no_such_weights.*offline"):
         Pretrained("resnet18.no_such_weights")

@@ -10,10 +10,15 @@ from torch import Tensor
 from n2d3_core.errors import SettingsError
 
 
+def available_devices() -> list[str]:
+    """The fastest first."""
+    cuda = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    return cuda + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+
+
 def pick_device(name: str = "auto") -> torch.device:
     """`auto` is CUDA, then MPS, then the CPU. Under torchrun, each process takes its own GPU."""
-    available = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    available += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    available = available_devices()
     if name in ("auto", "cuda") and available[0] == "cuda:0" and "LOCAL_RANK" in os.environ:
         name = f"cuda:{os.environ['LOCAL_RANK']}"
     if name == "auto":
