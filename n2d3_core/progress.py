@@ -1,5 +1,6 @@
 """How a long job shows where it is. Nothing is shown unless the caller passes `bars`."""
 
+import io
 import sys
 from collections.abc import Iterable
 from typing import Any, Protocol, TextIO
@@ -7,6 +8,7 @@ from typing import Any, Protocol, TextIO
 from tqdm import tqdm
 
 _SECONDS_BETWEEN_LINES = 30
+_CURSOR_UP = "\x1b[A"  # tqdm writes it around a nested bar.
 
 
 class Progress(Protocol):
@@ -25,12 +27,29 @@ def bars[Item](items: Iterable[Item], label: str) -> Iterable[Item]:
 
 def bar_options() -> dict[str, Any]:
     """For tqdm: a bar in a terminal or a notebook, and a line now and then in a log file."""
-    if "ipykernel" in sys.modules:
-        return {"file": sys.stdout, "mininterval": 0.5}
-    if sys.stderr.isatty():
-        return {"file": sys.stderr, "mininterval": 0.5}
+    file = sys.stderr
+    if kernel := _notebook_kernel():
+        if kernel.get_parent().get("content", {}).get("allow_stdin", True):  # Someone watches.
+            return {"file": sys.stdout, "mininterval": 0.5}
+        file = _papermills_stderr()
+    if file.isatty():
+        return {"file": file, "mininterval": 0.5}
     every = dict.fromkeys(("mininterval", "maxinterval", "delay"), _SECONDS_BETWEEN_LINES)
-    return {"file": _Lines(sys.stderr), **every}
+    return {"file": _Lines(file), **every}
+
+
+def _notebook_kernel() -> Any:
+    shell = sys.modules["IPython"].get_ipython() if "ipykernel" in sys.modules else None
+    return getattr(shell, "kernel", None)
+
+
+def _papermills_stderr() -> TextIO:
+    """A kernel's `sys.stderr` leads to the cell's output, but keeps the descriptor it was given."""
+    try:
+        descriptor = sys.stderr.fileno()
+    except io.UnsupportedOperation:  # The kernel has left the process's own alone.
+        descriptor = 2
+    return open(descriptor, "w", encoding="utf-8", closefd=False)
 
 
 class _Lines:
@@ -38,6 +57,6 @@ class _Lines:
         self._file = file
 
     def write(self, text: str) -> None:
-        if line := text.strip():
+        if line := text.replace(_CURSOR_UP, "").strip():
             self._file.write(f"{line}\n")
             self._file.flush()

@@ -7,32 +7,28 @@ from pathlib import Path
 
 import pytest
 import torch
+from n2d3_core.inference.labelling import classify_files
 from safetensors.torch import load_file
 from test_training import as_options, assert_same_run, train
 
-from n2d3_core import classify
+from n2d3_core import Loss, classify, configure_run
 from n2d3_core.errors import SettingsError
-from n2d3_core.experiments.prior_plan import plan_prior_training
-from n2d3_core.experiments.prior_training import train_with_prior
-from n2d3_core.inference.labelling import classify_files
+from n2d3_core.training.distributed import rank
 from n2d3_core.training.run_folder import RunFolder
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
 STOPPED_IN_STEP_4 = """
 import json, sys
+from n2d3_core import train
 from n2d3_core.training import loop
-from n2d3_core.experiments.observer import Observer
-from n2d3_core.experiments.translator_plan import plan_training
-from n2d3_core.experiments.translator_training import train_translator
 
-class Stop(Observer):
-    def after_step(self, run, status):
-        print("step", status.step, flush=True)
-        if status.step == 4:
-            sys.exit(3)
+def stop(folder, status):
+    print("step", status.step, flush=True)
+    if status.step == 4:
+        sys.exit(3)
 
-loop.CHECKPOINT_SECONDS = loop._WORK_PER_SAVING_TIME = 0
-train_translator(plan_training(**json.loads(sys.argv[1])), Stop())
+loop.checkpoint_interval = lambda *_: 0
+train(callbacks=[stop], **json.loads(sys.argv[1]))
 """
 
 
@@ -69,9 +65,9 @@ def test_a_translators_gradients_are_those_of_the_doubled_batch(tiny, tmp_path):
 def test_a_classifiers_gradients_are_those_of_the_doubled_batch(tmp_path):
     def run(**changes):
         given = {"method": "day_only", "precision": "float32", "steps": 1, "scored_pictures": 2}
-        plan = plan_prior_training("classify", device="cpu", **given, **changes)
-        assert train_with_prior(plan)["steps"] == 1
-        return plan.run
+        made = configure_run("classify", device="cpu", **given, **changes)
+        assert made.train()["steps"] == 1
+        return made.folder
 
     assert relative_gap(run(batch_size=4), run(batch_size=2, processes=2)) < 1e-3
 
@@ -86,6 +82,11 @@ def test_one_process_writes_and_a_stopped_run_resumes(tiny, tmp_path):
     assert resumed.stderr.count("(resuming)") == 1
     unbroken = train(settings, processes=2, run_dir=tmp_path / "unbroken")
     assert_same_run(unbroken, RunFolder(tmp_path / "run"))
+
+
+def test_a_loss_that_no_file_holds_reaches_every_process(tiny):
+    on_rank_1 = Loss("second", 1, lambda out: out.translated.mean() if rank() == 1 else None)
+    assert "second" in train(tiny, steps=1, processes=2, losses=[on_rank_1]).read_log()[0]
 
 
 def test_labels_from_all_processes_make_one_table(tmp_path, write_pictures):

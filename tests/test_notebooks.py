@@ -12,9 +12,9 @@ import pytest
 from IPython.core.compilerop import CachingCompiler
 
 from n2d3_core import notebook
-from n2d3_core.training.settings import PriorSettings, TranslatorSettings
 from n2d3_core.translation.config import TranslatorConfig
-from n2d3_core.understanding.config import PRESETS, UniPriorConfig
+from n2d3_core.understanding.config import UniPriorConfig
+from n2d3_core.understanding.tasks import TASKS
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 TRAIN = NOTEBOOKS / "train.ipynb"
@@ -41,19 +41,15 @@ def test_a_chapter_is_stored_as_run_asserts_claims_and_defines_nothing(path):
 
 
 @pytest.mark.parametrize(
-    ("name", "settings", "recipe"),
-    [
-        ("train", TranslatorSettings, TranslatorConfig),
-        *((task, PriorSettings, UniPriorConfig) for task in PRESETS),
-    ],
+    ("name", "config"), [("train", TranslatorConfig), *((task, UniPriorConfig) for task in TASKS)]
 )
-def test_papermill_sees_every_setting_with_the_packages_default(name, settings, recipe):
+def test_papermill_sees_every_setting_with_the_packages_default(name, config):
     seen = {
         name: ast.literal_eval(about["default"])
         for name, about in papermill.inspect_notebook(NOTEBOOKS / f"{name}.ipynb").items()
     }
-    run = {field.name: field.default for field in fields(settings)}
-    assert seen == run | {field.name: None for field in fields(recipe)}
+    defaults = {field.name: field.default for field in fields(config)}
+    assert seen == defaults | dict.fromkeys([*config.preset_settings(), "losses"])
 
 
 def test_parameters_are_converted_by_their_annotations(monkeypatch):
@@ -82,9 +78,24 @@ def test_alderley_trains_from_any_folder_once_the_data_is_in_place(
     monkeypatch.setenv("N2D3_RUNS", str(tmp_path / "runs"))
     write_pictures(tmp_path / "alderley", ["FRAMESA/Image00001.jpg", "FRAMESB/Image00001.jpg"])
     given = tiny | {"dataset": "alderley", "data_root": None, "run_dir": None, "steps": 2}
+    source = "from n2d3_core import Loss\nL1 = Loss('l1', 1, lambda out: out.translated.mean())"
+    (tmp_path / "mine.py").write_text(source)
+    given["losses"] = "mine.py:L1"
     papermill.execute_notebook(TRAIN, tmp_path / "out.ipynb", given, cwd=tmp_path)
     (metrics,) = tmp_path.glob("runs/alderley-fast-*/metrics.json")
     assert json.loads(metrics.read_text())["steps"] == 2
+    assert "l1" in json.loads(metrics.with_name("log.jsonl").read_text())
+
+
+def test_under_papermill_progress_reaches_a_log_file_as_lines(tmp_path, capfd):
+    cell = "from n2d3_core import progress\nprogress._SECONDS_BETWEEN_LINES = 0\n"
+    cell += "list(progress.bars(range(3), 'counting'))"
+    book = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)])
+    book.metadata = nbformat.read(TRAIN, 4).metadata
+    papermill.execute_notebook(book, tmp_path / "out.ipynb", progress_bar=False)
+    logged = capfd.readouterr().err
+    assert "\ncounting: 100%" in logged
+    assert "\r" not in logged
 
 
 def test_chapters_take_the_readers_own_picture(tmp_path, night):

@@ -1,57 +1,125 @@
-"""A user's loss goes wherever ours do."""
+"""A user's losses train, and a run notices when any loss has changed."""
+
+import json
 
 import pytest
 import torch
-from torch.nn import functional as F
 
+from n2d3_core import Loss, configure_run, train
 from n2d3_core.errors import SettingsError
-from n2d3_core.training.losses import Loss
-from n2d3_core.translation.config import TranslatorConfig
-from n2d3_core.translation.step import TranslationStep
-from n2d3_core.understanding.config import UniPriorConfig
-from n2d3_core.understanding.network import TaskNetwork
-from n2d3_core.understanding.step import UniPriorStep
+from n2d3_core.training.code_digests import digest
+from n2d3_core.translation import step
 
-CPU = torch.device("cpu")
-SMALL = TranslatorConfig(generator="relighting", width=2, critic_width=2, learning_rate=1e-2)
+SOURCE = '''
+import functools, types, torch
+from n2d3_core import Loss
 
+POWER, SCALES, KERNEL = 2, {"near": 1.0}, torch.ones(3)
+UNUSED = 1
+helpers = types.ModuleType("helpers")
+helpers.limit = 9
 
-def translate_thrice(*losses):
-    torch.manual_seed(0)
-    gan, batch = TranslationStep(SMALL, CPU, False, losses), tuple(torch.rand(2, 1, 3, 64, 64))
-    return [gan.step(batch, index, 0, torch.Generator()) for index in range(3)][-1]
+class Distance(torch.nn.Module):
+    def __init__(self, gain):
+        super().__init__()
+        self.gain = gain
 
+    def forward(self, gap):
+        return self.gain * gap.abs().clamp(max=helpers.limit)
 
-def test_a_translators_own_loss_is_logged_unweighted_and_is_learnt():
-    faint, strong = (
-        translate_thrice(Loss("dusk", weight, lambda outputs: outputs.translated.mean()))
-        for weight in (1e-9, 1e3)
-    )
-    assert list(faint) == ["discriminator", "adversarial", "degnce", "dusk"]
-    assert 0 < strong["dusk"] < 0.9 * faint["dusk"] < 1
+@torch.no_grad()
+def target(night, gamma=0.45):
+    """A docstring."""
+    return night**gamma * KERNEL.mean()  # A comment.
 
+def compute(out, distance, shift):
+    gaps = [distance(out.translated - target(out.night)) * scale for scale in SCALES.values()]
+    return (gaps[0] ** POWER).mean() + shift
 
-def test_a_loss_sits_out_at_weight_0_or_by_giving_none():
-    terms = translate_thrice(Loss("off", 0, lambda _: 1 / 0), Loss("later", 1, lambda _: None))
-    assert terms == translate_thrice()
-
-
-@pytest.mark.parametrize(("method", "differ"), [("prior", True), ("day_only", False)])
-def test_a_networks_own_loss_sees_the_day_and_its_twin(method, differ, rng):
-    agree = Loss("agree", 1.0, lambda out: F.mse_loss(out.twin.logits, out.day.logits))
-    network = TaskNetwork("classify", UniPriorConfig(method=method), "ab", pretrained=False)
-    batch = torch.rand(2, 3, 32, 32), torch.arange(2), torch.ones(2)
-    terms = UniPriorStep(network, CPU, False, [agree]).step(batch, 0, 0, rng)
-    assert (terms["agree"] > 0) == differ
+MINE = Loss("mine", 0.5, functools.partial(compute, distance=Distance(3), shift=4))
+'''
 
 
-@pytest.mark.parametrize("names", [["degnce"], ["tone"], ["discriminator"], ["step"], ["a", "a"]])
-def test_a_name_that_the_log_has_is_refused(names):
-    with pytest.raises(SettingsError, match=f"{names[0]!r} needs another name"):
-        TranslationStep(SMALL, CPU, False, [Loss(name, 1, lambda _: None) for name in names])
+def defined(source):
+    exec(source, cell := {"__name__": "a_cell"})
+    return cell["MINE"]
 
 
-@pytest.mark.parametrize(("result", "named"), [(torch.ones(2), r"shape \(2,\)"), (0.5, "0.5")])
-def test_a_result_that_is_no_scalar_tensor_is_refused(result, named):
-    with pytest.raises(SettingsError, match=f"'mine' must give a scalar tensor.*not {named}"):
-        translate_thrice(Loss("mine", 1, lambda _: result))
+@pytest.mark.parametrize(
+    ("old", "new", "matters"),
+    [
+        (".mean() + shift", ".sum() + shift", True),
+        ("= 2, {", "= 3, {", True),
+        ('"near": 1.0', '"near": 2.0', True),
+        ("torch.ones(3)", "torch.zeros(3)", True),
+        ("gamma=0.45", "gamma=0.5", True),
+        ("night**gamma", "night*gamma", True),
+        ("gap.abs()", "gap.exp()", True),
+        ("Distance(3)", "Distance(4)", True),
+        ("shift=4", "shift=5", True),
+        ("limit = 9", "limit = 8", True),
+        ("UNUSED = 1", "UNUSED = 2\n\n", False),
+        ("A comment", "Another", False),
+        ("A docstring", "Another", False),
+    ],
+)
+def test_a_digest_follows_what_a_loss_uses_and_nothing_else(old, new, matters):
+    before, after = (digest(defined(text).compute) for text in (SOURCE, SOURCE.replace(old, new)))
+    assert (before != after) == matters
+
+
+def test_a_loss_is_logged_and_changes_the_model(tiny, tmp_path):
+    settings = tiny | {"steps": 2}
+    plain = train(**settings | {"run_dir": tmp_path / "plain"})
+    run = train(**settings, losses=[defined(SOURCE)])
+    assert "0.5 × mine" in str(run)
+    assert run.folder.read_log()[0].keys() - plain.folder.read_log()[0].keys() == {"mine"}
+    assert run.folder.read_log()[0]["tone"] != plain.folder.read_log()[0]["tone"]
+
+
+def test_a_given_folder_refuses_other_code_or_weights_and_imports_nothing(tiny, tmp_path):
+    (file := tmp_path / "mine.py").write_text(SOURCE)
+    settings = tiny | {"steps": 1, "losses": f"{file}:MINE"}
+    run = train(**settings)
+    assert "mine.py" not in run.folder.config.read_text()
+    assert train(**settings).metrics == run.metrics
+    with pytest.raises(SettingsError, match=r"extra_losses: \{'mine': 0.5\} there, \{\} now"):
+        train(**settings | {"losses": None})
+    file.write_text(SOURCE.replace('"mine", 0.5', '"mine", 1'))
+    with pytest.raises(SettingsError, match="extra_losses"):
+        train(**settings)
+    file.write_text(SOURCE.replace("gamma=0.45", "gamma=0.55"))
+    with pytest.raises(SettingsError, match="other code in the loss 'mine'"):
+        train(**settings)
+
+    stored = run.folder.stored_settings()
+    del stored["code"]  # As the message offers.
+    run.folder.config.write_text(json.dumps(stored))
+    assert train(**settings).metrics == run.metrics
+
+
+def test_an_edit_to_the_packages_loss_gets_a_default_folder_of_its_own(tiny, monkeypatch):
+    settings = tiny | {"steps": 1, "run_dir": None, "seed": 14}
+    first = train(**settings).folder
+    with monkeypatch.context() as patch:
+        patch.setattr(step, "tone_loss", lambda result, day: (result - day).mean())
+        second = train(**settings).folder
+        assert second.path.name.startswith(f"{first.path.name}-")
+        assert configure_run(**settings).folder == second
+        with pytest.raises(SettingsError, match="other code in the step and its losses"):
+            train(**settings | {"run_dir": first.path})
+    assert configure_run(**settings).folder == first
+
+
+@pytest.mark.parametrize(
+    ("losses", "message"),
+    [
+        ([torch.mean], r"A loss is Loss\(name"),
+        (Loss("a", torch.nan, torch.mean), "finite weight"),
+        ([Loss("a", 1, torch.mean)] * 2, "needs another name"),
+        ("mine", "file.py:NAME"),
+    ],
+)
+def test_what_is_no_loss_is_refused(losses, message):
+    with pytest.raises(SettingsError, match=message):
+        configure_run(losses=losses)

@@ -11,17 +11,17 @@ from PIL import Image
 from safetensors.torch import load_file
 from test_training import StopAt, as_options, assert_same_run
 
-from n2d3_core import classify, cli, evaluate, translate
+from n2d3_core import classify, cli, configure_run, evaluate, translate
 from n2d3_core.errors import ModelError, SettingsError
-from n2d3_core.experiments.prior_plan import plan_prior_training
-from n2d3_core.experiments.prior_training import train_with_prior
 from n2d3_core.media.paths import SHIPPED_MODEL
 from n2d3_core.ops.devices import pick_device
 from n2d3_core.training import loop
-from n2d3_core.understanding.config import PRESETS, UniPriorConfig
+from n2d3_core.understanding.config import UniPriorConfig
 from n2d3_core.understanding.network import TaskNetwork
 from n2d3_core.understanding.step import UniPriorStep
+from n2d3_core.understanding.tasks import TASKS, find_task
 
+PRESETS = {name: find_task(name).presets for name in TASKS}
 CLASSES = ("=across", "down, é")
 AUXILIARY = {"consistency", "decoding", "contrast", "alignment"}
 SMALL = {"height": 32, "width": 32, "batch_size": 8, "teacher_tokens": 16, "device": "cpu"}
@@ -43,9 +43,9 @@ def stripes(tmp_path_factory):
     return SMALL | {"dataset": "folder", "data_root": str(root)}
 
 
-def train(settings, observer=None, task="classify", **changes):
-    plan = plan_prior_training(task, **settings | changes)
-    return plan.run, train_with_prior(plan, observer)
+def train(settings, callback=None, task="classify", **changes):
+    run = configure_run(task, **settings | changes)
+    return run.folder, run.train(callbacks=[callback] if callback else [])
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +110,7 @@ def test_a_model_for_another_task_is_refused(trained, night):
 def test_an_interrupted_run_ends_as_an_unbroken_one(stripes, tmp_path, monkeypatch):
     settings = stripes | {"steps": 3, "run_dir": tmp_path / "broken"}
     unbroken, _ = train(settings, run_dir=tmp_path / "unbroken")
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "checkpoint_interval", lambda *_: 0)
     with pytest.raises(KeyboardInterrupt):
         train(settings, StopAt(2))
     resumed, _ = train(settings, last := StopAt())
@@ -130,13 +130,13 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(stripes, tmp_path, monkeypat
     ],
 )
 def test_each_method_has_its_own_terms(changes, terms, has_prior, rng):
-    recipe = UniPriorConfig(**PRESETS["classify"]["fast"] | changes)
-    learner = UniPriorStep(TaskNetwork("classify", recipe, "ab"), torch.device("cpu"), False)
+    config = UniPriorConfig(**PRESETS["classify"]["fast"] | changes)
+    step = UniPriorStep(TaskNetwork("classify", config, "ab"), torch.device("cpu"), False)
     assert (
-        learner.step((torch.rand(2, 3, 64, 64), torch.arange(2), torch.ones(2)), 0, 0, rng).keys()
+        step.step((torch.rand(2, 3, 64, 64), torch.arange(2), torch.ones(2)), 0, 0, rng).keys()
         == terms
     )
-    assert (learner.network.prior is not None) == has_prior
+    assert (step.network.prior is not None) == has_prior
 
 
 @pytest.mark.parametrize("task", PRESETS)
@@ -144,10 +144,10 @@ def test_papers_steps_train_every_weight_on_the_best_device(task):
     # The paper's networks but for the large downloads, on small pictures.
     small = {"backbone": "resnet18.tv_in1k", "teacher": PRESETS[task]["fast"]["teacher"]}
     small["optimiser"] = "adamw"  # SGD's first steps are below the rounding of the prior's weights.
-    recipe = UniPriorConfig(**PRESETS[task]["paper"] | small | {"height": 64, "width": 64})
+    config = UniPriorConfig(**PRESETS[task]["paper"] | small | {"height": 64, "width": 64})
     device = pick_device()
-    learner = UniPriorStep(TaskNetwork(task, recipe, "abcd"), device, bfloat16=False)
-    before = {name: weight.clone() for name, weight in learner.networks.named_parameters()}
+    step = UniPriorStep(TaskNetwork(task, config, "abcd"), device, bfloat16=False)
+    before = {name: weight.clone() for name, weight in step.networks.named_parameters()}
     targets = {
         "classify": torch.randint(4, (2,)),
         "segment": torch.randint(4, (2, 64, 64)),
@@ -156,26 +156,26 @@ def test_papers_steps_train_every_weight_on_the_best_device(task):
         + torch.tensor([-1, -1.5, 1, 1.5]) * 2 ** torch.arange(-4.0, 3)[:, None].expand(2, -1, 1),
     }[task]
     for index in range(2):
-        learner.step(
+        step.step(
             (torch.rand(2, 3, 64, 64), targets, torch.ones(2)), index, 0, torch.Generator(device)
         )
-    assert not [n for n, w in learner.networks.named_parameters() if torch.equal(w, before[n])]
-    rates = [group["lr"] for group in learner.optimisers["all"].param_groups]
+    assert not [n for n, w in step.networks.named_parameters() if torch.equal(w, before[n])]
+    rates = [group["lr"] for group in step.optimisers["all"].param_groups]
     assert rates == pytest.approx(
-        [recipe.learning_rate] * 2 + [recipe.learning_rate * recipe.prior_rate]
+        [config.learning_rate] * 2 + [config.learning_rate * config.prior_rate]
     )
 
 
 def test_the_papers_detector_alone_takes_dai_nets_sgd():
     found = {
-        (task, name): (recipe.optimiser, recipe.gradient_clip)
+        (task, name): (config.optimiser, config.gradient_clip)
         for task, presets in PRESETS.items()
         for name, preset in presets.items()
-        if (recipe := UniPriorConfig(**preset)).optimiser != "adamw" or recipe.gradient_clip
+        if (config := UniPriorConfig(**preset)).optimiser != "adamw" or config.gradient_clip
     }
     assert found == {("detect_faces", "paper"): ("sgd", 35)}
-    recipe = UniPriorConfig(**PRESETS["detect_faces"]["paper"] | SMALL_DSFD)
-    network = TaskNetwork("detect_faces", recipe, ["face"], pretrained=False)
+    config = UniPriorConfig(**PRESETS["detect_faces"]["paper"] | SMALL_DSFD)
+    network = TaskNetwork("detect_faces", config, ["face"], pretrained=False)
     optimiser = UniPriorStep(network, torch.device("cpu"), False).optimisers["all"]
     assert type(optimiser) is torch.optim.SGD
     for group in optimiser.param_groups[:2]:
@@ -202,7 +202,7 @@ def test_an_interrupted_sgd_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
     settings = SMALL_DSFD | {"preset": "paper", "steps": 4, "scored_pictures": 1, "device": "cpu"}
     settings |= {"gradient_clip": 1, "run_dir": tmp_path / "broken"}
     unbroken, _ = train(settings, task="detect_faces", run_dir=tmp_path / "unbroken")
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "checkpoint_interval", lambda *_: 0)
     with pytest.raises(KeyboardInterrupt):
         train(settings, StopAt(2), "detect_faces")
     resumed, _ = train(settings, last := StopAt(), "detect_faces")
@@ -225,9 +225,7 @@ def test_paper_is_table_6():
         "consistency_weight": 2, "alpha": 0.9, "decoding_weight": 2, "contrast_weight": 0.01,
         "alignment_weight": 0.1, "street_share": 0, "teacher": "vit_base_patch14_dinov2.lvd142m",
     }  # fmt: skip
-    assert (
-        published.items() <= asdict(plan_prior_training("classify", preset="paper").recipe).items()
-    )
+    assert published.items() <= asdict(configure_run("classify", preset="paper").config).items()
 
 
 def test_a_segmenter_trained_by_the_command_scores_translations(street_set, capsys):
@@ -238,3 +236,42 @@ def test_a_segmenter_trained_by_the_command_scores_translations(street_set, caps
     model = capsys.readouterr().out.strip()
     rows = evaluate(street_set / "test_day" / "images", "folder", street_set, "miou", model).rows
     assert rows["results"]["miou"].value > 95
+
+
+def test_a_run_folder_that_would_become_a_class_is_refused(stripes):
+    with pytest.raises(SettingsError, match="lies in the data set"):
+        configure_run("classify", **stripes, run_dir=f"{stripes['data_root']}/run")
+    assert configure_run("classify", **stripes).data.classes == list(CLASSES)
+
+
+OWN_TASK = """
+from dataclasses import replace
+from n2d3_core import Loss
+from n2d3_core.understanding.tasks import classification
+
+class Doubled(classification.Classifier):
+    def loss(self, logits, targets):
+        return FACTOR * super().loss(logits, targets)
+
+FACTOR = 2
+MINE = replace(
+    classification.TASK, name="mine", kind="my network", head=lambda c, n, _: Doubled(c, n)
+)
+AGREE = Loss("agree", 0.1, lambda out: (out.twin.logits - out.day.logits).square().mean())
+"""
+
+
+def test_a_users_task_and_loss_train_from_the_command_in_several_processes(
+    stripes, tmp_path, capsys
+):
+    (file := tmp_path / "mine.py").write_text(OWN_TASK)
+    settings = stripes | {"steps": 1, "method": "twins", "processes": 2, "losses": f"{file}:AGREE"}
+    with pytest.raises(SystemExit, match=r"^0$"):
+        cli.main(["train-task", f"{file}:MINE", *as_options(settings)])
+    run = configure_run(f"{file}:MINE", **settings)
+    assert capsys.readouterr().out == f"{run.folder.model}\n"
+    assert run.folder.path.name.startswith("mine-folder-fast-")
+    assert "agree" in run.folder.read_log()[0]
+    assert "night_top1" in run.metrics
+    file.write_text(OWN_TASK.replace("FACTOR = 2", "FACTOR = 3"))
+    assert not configure_run(f"{file}:MINE", **settings).metrics

@@ -8,13 +8,10 @@ import pytest
 import torch
 from test_training import StopAt
 
-from n2d3_core import translate
+from n2d3_core import configure_run, train, translate
 from n2d3_core.errors import SettingsError
-from n2d3_core.experiments.prior_plan import plan_prior_training
-from n2d3_core.experiments.prior_training import train_with_prior
-from n2d3_core.experiments.translator_plan import plan_training
-from n2d3_core.experiments.translator_training import train_translator
 from n2d3_core.inference.models import open_network
+from n2d3_core.media.migrations import migrated
 
 STORED = Path(__file__).parent / "format_1"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
@@ -38,16 +35,26 @@ def test_each_kind_of_model_gives_what_it_gave():
         assert values.tolist() == pytest.approx(EXPECTED[name], abs=1e-4), name
 
 
-def test_a_stopped_run_resumes_and_keeps_its_default_folder(copied):
+def test_a_stopped_run_resumes_and_keeps_its_default_folder(copied, caplog):
     settings = EXPECTED["translator_settings"]
-    assert plan_training(**settings).run.path.name == EXPECTED["translator_folder"]
-    metrics = train_translator(plan_training(**settings, run_dir="translator"), again := StopAt())
-    assert (again.seen, metrics["steps"]) == ([3, 4], 4)
+    assert configure_run(**settings).folder.path.name == EXPECTED["translator_folder"]
+    run = train(**settings, run_dir="translator", callbacks=[again := StopAt()])
+    assert (again.seen, run.metrics["steps"]) == ([3, 4], 4)
+    assert "has no digest of its code" in caplog.text
+    assert run.folder.stored_settings()["format_version"] == 1
 
 
 def test_a_segmenters_run_keeps_the_preset_that_it_began_with(copied):
     settings = EXPECTED["segmenter_settings"] | {"run_dir": "segmenter"}
-    plan = plan_prior_training("segment", **settings)
-    assert (plan.recipe.head, train_with_prior(plan)["steps"]) == ("published", 2)
+    run = train("segment", **settings)
+    assert (run.config.head, run.metrics["steps"]) == ("published", 2)
     with pytest.raises(SettingsError, match="head: 'published' there, 'light' now"):
-        train_with_prior(plan_prior_training("segment", **settings, head="light"))
+        train("segment", **settings, head="light")
+    run.folder.model.unlink()  # As after a start that failed.
+    assert configure_run("segment", **settings).config.head == "light"
+
+
+def test_a_setting_that_a_stored_run_lacks_has_a_migration():
+    for task, folder in ((None, "translator"), ("segment", "segmenter")):
+        stored = migrated(json.loads((STORED / folder / "config.json").read_text()))
+        assert configure_run(task).record.keys() <= stored.keys()

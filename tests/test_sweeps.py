@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 from scipy.stats import ttest_ind
 
+from n2d3_core import Loss, configure_run
 from n2d3_core.evaluation import seeds
+from n2d3_core.experiments import ablations
 from n2d3_core.experiments.sweeps import Variant, run_sweep
-from n2d3_core.experiments.translator_plan import plan_training
 from n2d3_core.translation.config import PRESETS
 
 
@@ -16,7 +17,7 @@ def test_a_sweep_shares_equal_runs_resumes_and_notices_a_changed_preset(
     tiny, tmp_path, monkeypatch
 ):
     variants = [Variant("a", "plain", {}), Variant("b", "same", {"patches": 16})]
-    arguments = "train", plan_training, variants, tiny | {"steps": 2}, tmp_path / "sweep"
+    arguments = None, variants, tiny | {"steps": 2}, tmp_path / "sweep"
     table = run_sweep(*arguments)
     assert table[["variant", "seed", "steps"]].to_numpy().tolist() == [
         ["plain", 0, 2],
@@ -37,18 +38,28 @@ def test_other_inception_weights_rescore_a_sweep_in_its_own_folders(tiny, tmp_pa
 
     def execute(notebook, output, given, **_):
         folders.append(Path(given["run_dir"]))
-        metrics = {"held_out": plan_training(**given).held_out}
-        (folders[-1] / "metrics.json").write_text(json.dumps(metrics))
+        configure_run(**given).train()
 
     monkeypatch.setattr("papermill.execute_notebook", execute)
     monkeypatch.setattr(
-        "n2d3_core.experiments.translator_plan.inception",
+        "n2d3_core.experiments.translator_run.inception",
         lambda _, file: SimpleNamespace(name=file),
     )
     for weights in (None, "a.pth", "a.pth", "b.pth"):
-        shared = tiny | {"inception_weights": weights}
-        run_sweep("train", plan_training, [Variant("a", "plain", {})], shared, tmp_path / "sweep")
+        shared = tiny | {"inception_weights": weights, "steps": 1}
+        run_sweep(None, [Variant("a", "plain", {})], shared, tmp_path / "sweep")
     assert (len(folders), len(set(folders))) == (3, 1)
+
+
+def test_a_study_leaves_out_each_of_the_users_losses(tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("N2D3_RUNS", str(tmp_path))
+    monkeypatch.setattr(ablations, "_SEEDS", 1)
+    monkeypatch.setitem(ablations._STUDIES, "degnce", (None, []))
+    losses = [Loss(name, 1, lambda out: out.translated.mean()) for name in "ab"]
+    table = ablations.run_study("degnce", losses=losses, **tiny | {"steps": 1})
+    assert table.variant.tolist() == ["with all", "without a", "without b"]
+    logs = [json.loads(log.read_text()) for log in tmp_path.glob("sweeps/degnce/*/log.jsonl")]
+    assert sorted("".join(name for name in "ab" if name in log) for log in logs) == ["a", "ab", "b"]
 
 
 @pytest.mark.parametrize("shift", [2.2, 2.3])

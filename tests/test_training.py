@@ -1,41 +1,41 @@
 import json
+import multiprocessing
 import subprocess
 import sys
 import time
 from dataclasses import asdict
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
 
-from n2d3_core import cli
+from n2d3_core import cli, configure_run
 from n2d3_core.errors import ModelError, SettingsError, TrainingError
-from n2d3_core.experiments import plans, translator_training
-from n2d3_core.experiments.observer import Observer
-from n2d3_core.experiments.translator_plan import plan_training
-from n2d3_core.experiments.translator_training import train_translator
+from n2d3_core.experiments import configuring
+from n2d3_core.experiments.translator_run import TranslatorRun
 from n2d3_core.media.model_files import load_tensors
 from n2d3_core.media.paths import SHIPPED_MODEL
-from n2d3_core.training import loop, run_folder
+from n2d3_core.training import loading, loop, run_folder
 from n2d3_core.training.budget import Budget, hold_then_decay
 from n2d3_core.translation import step as gan
 
 
-class StopAt(Observer):
+class StopAt:
     def __init__(self, step=None):
         self.step, self.seen = step, []
 
-    def after_step(self, run, status):
+    def __call__(self, run, status):
         self.seen.append(status.step)
         if status.step == self.step:
             raise KeyboardInterrupt
 
 
-def train(settings, observer=None, **changes):
-    plan = plan_training(**settings | changes)
-    train_translator(plan, observer)
-    return plan.run
+def train(settings, callback=None, **changes):
+    run = configure_run(**settings | changes)
+    run.train(callbacks=[callback] if callback else [])
+    return run.folder
 
 
 def as_options(settings):
@@ -79,7 +79,7 @@ def test_a_run_with_enough_test_pictures_is_scored_beside_the_control(
         )
     settings = tiny | {"data_root": tmp_path / "cut"}
     train(settings, scored_pictures=0).checkpoint.unlink()
-    metrics = train_translator(plan_training(**settings, scored_pictures=20), again := StopAt())
+    metrics = configure_run(**settings, scored_pictures=20).train(callbacks=[again := StopAt()])
     assert again.seen == []
     assert metrics["protocol"]["fid"].startswith("20 results against 20 day pictures")
     assert 0 < metrics["fid"] != metrics["rows"]["night as it is"]["fid"]["value"]
@@ -96,8 +96,7 @@ def test_a_run_with_enough_test_pictures_is_scored_beside_the_control(
 )
 def test_an_interrupted_run_ends_as_an_unbroken_one(tiny, changes, tmp_path, monkeypatch):
     unbroken = train(tiny | changes, run_dir=tmp_path / "unbroken")
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(loop, "_WORK_PER_SAVING_TIME", 0)
+    monkeypatch.setattr(loop, "checkpoint_interval", lambda *_: 0)
     for step in (4, 10):  # Step 10 is logged, but not saved.
         with pytest.raises(KeyboardInterrupt):
             train(tiny | changes, StopAt(step))
@@ -109,9 +108,9 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(tiny, changes, tmp_path, mon
 
 def test_kill_9_loses_nothing(tiny, tmp_path):
     settings = tiny | {"steps": 120}
-    run = plan_training(**settings).run
+    run = configure_run(**settings).folder
     script = (
-        "from n2d3_core.training import loop; loop.CHECKPOINT_SECONDS = 0.2\n"
+        "from n2d3_core.training import loop; loop.checkpoint_interval = lambda *_: 0.2\n"
         "from n2d3_core.cli import main; main()"
     )
     command = [sys.executable, "-c", script, "train", *as_options(settings)]
@@ -133,9 +132,9 @@ def test_minutes_carry_over(tiny, monkeypatch):
     class OneMinuteSteps(StopAt):
         now = 0.0
 
-        def after_step(self, run, status):
+        def __call__(self, run, status):
             OneMinuteSteps.now += 60
-            super().after_step(run, status)
+            super().__call__(run, status)
 
     monkeypatch.setattr(loop, "monotonic", lambda: OneMinuteSteps.now)
     settings = tiny | {"steps": None, "minutes": 7}
@@ -166,8 +165,8 @@ def test_other_settings_or_pictures_are_refused_by_name(tiny, tmp_path, write_pi
 
 def test_two_runs_cannot_share_a_folder(tiny, monkeypatch):
     monkeypatch.setattr(run_folder, "_LOCK_PATIENCE_SECONDS", 0)
-    plan = plan_training(**tiny)
-    with plan.run.claim(plan.config), pytest.raises(TrainingError, match="Another run"):
+    run = configure_run(**tiny)
+    with run.folder.claim(run.record, run.code), pytest.raises(TrainingError, match="Another run"):
         train(tiny)
 
 
@@ -182,7 +181,7 @@ def test_another_programs_folder_is_not_overwritten(tiny, tmp_path, file):
 
 def test_the_default_folder_is_named_after_the_settings(tiny):
     folders = [
-        plan_training(**tiny | {"run_dir": None, "seed": seed}).run.path for seed in (0, 0, 1)
+        configure_run(**tiny | {"run_dir": None, "seed": seed}).folder.path for seed in (0, 0, 1)
     ]
     assert folders[0] == folders[1] != folders[2]
     assert folders[0].name.startswith("folder-fast-")
@@ -198,16 +197,15 @@ def test_the_default_folder_is_named_after_the_settings(tiny):
 )
 def test_a_value_that_is_not_finite_stops_the_run(tiny, monkeypatch, spoil, message):
     watcher, sound = StopAt(), gan.generator_loss
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(loop, "_WORK_PER_SAVING_TIME", 0)
+    monkeypatch.setattr(loop, "checkpoint_interval", lambda *_: 0)
     monkeypatch.setattr(
         gan, "generator_loss", lambda s: spoil(sound(s)) if len(watcher.seen) == 4 else sound(s)
     )
-    plan = plan_training(**tiny)
+    run = configure_run(**tiny)
     with pytest.raises(TrainingError, match=message):
-        train_translator(plan, watcher)
-    assert checkpoint_position(plan.run)["step"] == 4
-    for file in (plan.run.checkpoint, plan.run.model):
+        run.train(callbacks=[watcher])
+    assert checkpoint_position(run.folder)["step"] == 4
+    for file in (run.folder.checkpoint, run.folder.model):
         assert all(tensor.isfinite().all() for tensor in load_file(file).values())
 
 
@@ -218,38 +216,86 @@ def test_the_schedule_fits_either_budget():
 
 
 def test_the_loop_applies_the_schedule(tiny):
-    plan, rates = plan_training(**tiny | {"steps": 4, "learning_rate": 0.002}), []
-    learner = gan.TranslationStep(plan.recipe, plan.device, False)
+    run, rates = configure_run(**tiny | {"steps": 4, "learning_rate": 0.002}), []
+    step, batches = run.build_step(), loading.Batches(run.streams(), 1)
 
     def record(status):
-        rates.extend(optimiser.param_groups[0]["lr"] for optimiser in learner.optimisers.values())
+        rates.extend(optimiser.param_groups[0]["lr"] for optimiser in step.optimisers.values())
 
-    with plan.run.claim(plan.config):
-        loop.fit(
-            learner,
-            lambda _: tuple(torch.rand(2, 1, 3, 64, 64)),
-            plan.budget,
-            plan.run,
-            0,
-            record,
-            hold_then_decay,
-            plan.world,
-        )
+    with run.folder.claim(run.record, run.code):
+        loop.fit(step, batches, run.budget, run.schedule, run.folder, 0, record)
     assert rates == pytest.approx([0.002] * 6 + [0.002 * 0.5**0.9] * 2)
+
+
+def test_a_large_checkpoint_or_a_slow_disk_saves_less_often():
+    cases = (1, 0.1), (222, 1), (2000, 5), (1, 40)
+    assert [loop.checkpoint_interval(*case) for case in cases] == [10, 222, 300, 400]
+
+
+def test_cudnn_is_tuned_and_the_callers_state_is_put_back(tiny):
+    before, seen = torch.get_rng_state(), []
+    train(tiny, lambda *_: seen.append(torch.backends.cudnn.benchmark), steps=1)
+    assert (seen, torch.backends.cudnn.benchmark) == ([True], False)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize("platform", ["linux", "win32"])
+def test_workers_load_the_same_batches_and_report_unreadable_pictures(
+    tiny, tmp_path, monkeypatch, caplog, platform
+):
+    (tmp_path / "data" / "day" / "empty.jpg").touch()
+    alone = train(tiny, steps=4, run_dir=tmp_path / "alone")
+    caplog.clear()
+    monkeypatch.setattr(loading, "count_workers", lambda _: 2)
+    monkeypatch.setattr(loading, "sys", SimpleNamespace(platform=platform))
+    assert_same_run(alone, shared := train(tiny, steps=4))
+    assert shared.note_unreadable() == alone.note_unreadable() != []
+    assert caplog.text.count("empty.jpg") == 1
+    assert not multiprocessing.active_children()
+
+
+def test_workers_follow_the_cores_on_a_gpu(monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(24), raising=False)
+    monkeypatch.setattr("os.cpu_count", lambda: 24)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    assert [loading.count_workers(torch.device(name)) for name in ("cpu", "cuda")] == [0, 11]
+
+
+@pytest.mark.parametrize("place", ["night", "night/run", "day/deep/run", "linked/run", None])
+def test_a_run_folder_whose_pictures_would_be_trained_on_is_refused(
+    tiny, tmp_path, monkeypatch, place
+):
+    data = tmp_path / "data"
+    (data / "linked").symlink_to(data / "night")
+    monkeypatch.setenv("N2D3_RUNS", str(data / "night" / "runs"))
+    before = sorted(data.rglob("*"))
+    with pytest.raises(SettingsError, match="lies in the data set"):
+        configure_run(**tiny | {"run_dir": place and data / place})
+    assert sorted(data.rglob("*")) == before
+
+
+def test_a_run_folder_may_lie_beside_the_training_folders(tiny, tmp_path):
+    folder = train(tiny, steps=1, run_dir=tmp_path / "data" / "run")
+    assert train(tiny, steps=1, run_dir=folder.path) == folder
+
+
+def test_a_model_file_names_none_of_this_machines_folders(tiny, tmp_path):
+    settings = load_tensors(train(tiny, steps=1).model, "night-to-day translator")[1]
+    assert str(tmp_path) not in json.dumps(settings)
 
 
 def test_paper_is_the_published_recipe(tmp_path, write_pictures):
     for frames in ("FRAMESA", "FRAMESB"):
         write_pictures(tmp_path / frames, [f"Image{index:05d}.jpg" for index in (1, 2, 3)])
-    plan = plan_training(dataset="alderley", data_root=tmp_path, preset="paper")
+    run = configure_run(dataset="alderley", data_root=tmp_path, preset="paper")
     published = {
         "generator": "resnet9", "width": 64, "critic": "patchgan", "patches": 256,
         "regions": "full", "reweighting": "transport", "temperature": 0.07,
         "degnce_weight": 1, "identity_weight": 0, "twin_weight": 0, "averaging": 0,
         "learning_rate": 1e-4, "beta1": 0.9, "weight_decay": 1e-4, "crop_height": 256,
     }  # fmt: skip
-    assert published.items() <= asdict(plan.recipe).items()
-    assert (plan.budget, plan.bfloat16) == (Budget(steps=40 * 3), False)
+    assert published.items() <= asdict(run.config).items()
+    assert (run.budget, run.precision) == (Budget(steps=40 * 3), "float32")
 
 
 @pytest.mark.parametrize(
@@ -257,8 +303,8 @@ def test_paper_is_the_published_recipe(tmp_path, write_pictures):
 )
 def test_the_default_preset_suits_the_device(device, preset, tmp_path, write_pictures, monkeypatch):
     write_pictures(tmp_path, ["FRAMESA/Image00001.jpg", "FRAMESB/Image00001.jpg"])
-    monkeypatch.setattr(plans, "pick_device", lambda _: torch.device(device))
-    assert f"Preset: {preset}" in str(plan_training(dataset="alderley", data_root=tmp_path))
+    monkeypatch.setattr(configuring, "pick_device", lambda _: torch.device(device))
+    assert f"Preset: {preset}" in str(configure_run(dataset="alderley", data_root=tmp_path))
 
 
 @pytest.mark.parametrize(
@@ -278,13 +324,13 @@ def test_the_default_preset_suits_the_device(device, preset, tmp_path, write_pic
 )
 def test_settings_that_cannot_work_are_refused(given, message):
     with pytest.raises(SettingsError, match=message):
-        plan_training(**given)
+        configure_run(**given)
 
 
 def test_values_are_converted_as_they_were_meant():
-    plan = plan_training(steps=1e3, minutes="2", run_dir=2027, seed=np.int64(3))
-    assert (plan.budget, plan.run.path.name, plan.seed) == (Budget(1000, 2.0), "2027", 3)
-    assert type(plan.budget.steps) is int
+    run = configure_run(steps=1e3, minutes="2", run_dir=2027, seed=np.int64(3))
+    assert (run.budget, run.folder.path.name, run.config.seed) == (Budget(1000, 2.0), "2027", 3)
+    assert type(run.budget.steps) is int
 
 
 def test_a_start_that_failed_does_not_bind_the_folder(tiny):
@@ -297,11 +343,10 @@ def test_an_unreadable_picture_is_listed_after_a_restart_and_fails_the_command(
     tiny, tmp_path, monkeypatch
 ):
     (tmp_path / "data" / "day" / "empty.jpg").touch()
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(loop, "_WORK_PER_SAVING_TIME", 0)
+    monkeypatch.setattr(loop, "checkpoint_interval", lambda *_: 0)
     with monkeypatch.context() as patch:  # Stopped between training and scoring.
-        patch.delattr(translator_training, "_score")
-        with pytest.raises(NameError):
+        patch.setattr(TranslatorRun, "score", None)
+        with pytest.raises(TypeError, match="not callable"):
             train(tiny)
     with pytest.raises(
         SystemExit, match=r"complete, but left out:\n.*empty\.jpg: the file is empty"

@@ -2,15 +2,12 @@
 
 import dataclasses
 import importlib.metadata
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, get_type_hints
+from collections.abc import Collection, Sequence
+from typing import Annotated, Any, get_type_hints
 
 from cyclopts import App, Parameter
 
 from n2d3_core.errors import PictureError
-
-if TYPE_CHECKING:
-    pass
 
 app = App(
     name="n2d3",
@@ -21,21 +18,22 @@ app = App(
 )
 
 
-def overrides_of(settings: type) -> type:
-    """The dataclass with None for every default, so that options left out follow the preset."""
-    fields = [(name, kind | None, None) for name, kind in get_type_hints(settings).items()]
-    overrides = dataclasses.make_dataclass("Overrides", fields, bases=(settings,), frozen=True)
+PRESET_OPTIONS = Parameter(name="*")
+_FOLLOWS_PRESET = Parameter(
+    group="By default, the preset's", negative=None, negative_bool="no-", negative_none=()
+)
+
+
+def overrides_of(config: type, names: Collection[str] | None = None) -> type:
+    """The dataclass with None as the default of these fields, or all, so they follow the preset."""
+    fields = [
+        (name, Annotated[kind | None, _FOLLOWS_PRESET], None)
+        for name, kind in get_type_hints(config).items()
+        if names is None or name in names
+    ]
+    overrides = dataclasses.make_dataclass("Overrides", fields, bases=(config,), frozen=True)
     overrides.__module__ = __name__  # Else it counts as a built-in type, and is not unfolded.
     return overrides
-
-
-PRESET_OPTIONS = Parameter(
-    name="*",
-    group="Recipe, by default the preset's",
-    negative=None,
-    negative_bool="no-",
-    negative_none=(),
-)
 
 
 def given_options(*parts: Any) -> dict[str, Any]:

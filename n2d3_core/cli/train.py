@@ -1,94 +1,78 @@
-"""The commands that train."""
+"""The commands that train. Their options are the fields of the methods' configs."""
 
 import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from n2d3_core.training.settings import PriorSettings, TranslatorSettings
+from n2d3_core.cli.shared import app, given_options, name_left_out, overrides_of
 from n2d3_core.translation.config import TranslatorConfig
 from n2d3_core.understanding.config import UniPriorConfig
 
 if TYPE_CHECKING:
-    from n2d3_core.experiments.plans import Plan
-    from n2d3_core.understanding.config import Task
-
-from n2d3_core.cli.shared import PRESET_OPTIONS, app, given_options, name_left_out, overrides_of
-
-if TYPE_CHECKING:
-    RecipeOverrides = TranslatorConfig
-    PriorOverrides = UniPriorConfig
+    TranslatorOptions = TranslatorConfig
+    UniPriorOptions = UniPriorConfig
 else:
-    RecipeOverrides = overrides_of(TranslatorConfig)
-    PriorOverrides = overrides_of(UniPriorConfig)
-_RUN = Parameter(name="*", group="Run")
+    TranslatorOptions = overrides_of(TranslatorConfig, TranslatorConfig.preset_settings())
+    UniPriorOptions = overrides_of(UniPriorConfig, UniPriorConfig.preset_settings())
+
+_FLAT = Parameter(name="*", group="Run")
+_LOSSES = Parameter(group="Run", help="Your own, to add: file.py:NAME, with commas between them.")
+Translator = Annotated[TranslatorOptions | None, _FLAT]
+UniPrior = Annotated[UniPriorOptions | None, _FLAT]
+Losses = Annotated[str | None, _LOSSES]
 
 
 @app.command
-def train(
-    *,
-    run: Annotated[TranslatorSettings | None, _RUN] = None,
-    recipe: Annotated[RecipeOverrides | None, PRESET_OPTIONS] = None,
-) -> None:
+def train(*, config: Translator = None, losses: Losses = None) -> None:
     """Train a translator, or resume its training, and print the model's path."""
-    from n2d3_core.experiments.progress import ProgressBars
-    from n2d3_core.experiments.translator_plan import plan_training
-    from n2d3_core.experiments.translator_training import train_translator
-
-    plan = plan_training(**given_options(run, recipe))
-    _run(plan, lambda: train_translator(plan, ProgressBars()))
+    _train(None, config, losses)
 
 
 @app.command
-def train_classifier(
-    *,
-    run: Annotated[PriorSettings | None, _RUN] = None,
-    recipe: Annotated[PriorOverrides | None, PRESET_OPTIONS] = None,
-) -> None:
+def train_classifier(*, config: UniPrior = None, losses: Losses = None) -> None:
     """Train a classifier by day for the night, with UniPrior, and print the model's path."""
-    _train_with_prior("classify", given_options(run, recipe))
+    _train("classify", config, losses)
 
 
 @app.command
-def train_segmenter(
-    *,
-    run: Annotated[PriorSettings | None, _RUN] = None,
-    recipe: Annotated[PriorOverrides | None, PRESET_OPTIONS] = None,
-) -> None:
+def train_segmenter(*, config: UniPrior = None, losses: Losses = None) -> None:
     """Train a street-scene segmenter by day for the night, and print the model's path."""
-    _train_with_prior("segment", given_options(run, recipe))
+    _train("segment", config, losses)
 
 
 @app.command
-def train_detector(
-    *,
-    run: Annotated[PriorSettings | None, _RUN] = None,
-    recipe: Annotated[PriorOverrides | None, PRESET_OPTIONS] = None,
-) -> None:
+def train_detector(*, config: UniPrior = None, losses: Losses = None) -> None:
     """Train a face detector by day for the night, and print the model's path."""
-    _train_with_prior("detect_faces", given_options(run, recipe))
+    _train("detect_faces", config, losses)
 
 
-def _train_with_prior(task: "Task", given: dict[str, Any]) -> None:
-    from n2d3_core.experiments.prior_plan import plan_prior_training
-    from n2d3_core.experiments.prior_training import train_with_prior
-    from n2d3_core.experiments.progress import ProgressBars
+@app.command
+def train_task(task: str, /, *, config: UniPrior = None, losses: Losses = None) -> None:
+    """Train a network for a task of your own, with UniPrior, and print the model's path.
 
-    plan = plan_prior_training(task, **given)
-    _run(plan, lambda: train_with_prior(plan, ProgressBars()))
+    Parameters
+    ----------
+    task
+        file.py:NAME, where the file defines NAME as a Task.
+    """
+    _train(task, config, losses)
 
 
-def _run(plan: "Plan", train: Callable[[], dict[str, Any]]) -> None:
-    if plan.world.leads and not plan.launch:
-        print(plan, file=sys.stderr)
-    if not (metrics := train()):
+def _train(task: str | None, config: object, losses: str | None) -> None:
+    from n2d3_core.experiments.training import configure_run
+    from n2d3_core.training.distributed import rank
+
+    run = configure_run(task, losses=losses, **given_options(config))
+    if rank() == 0:
+        print(run, file=sys.stderr)
+    if not (metrics := run.train(verbose=True)):
         return
     for name, value in metrics.items():
         if isinstance(value, int | float):
             print(f"{name}: {value:g}", file=sys.stderr)
     if night := metrics["protocol"].get("night"):
         print(f"The night: {night}", file=sys.stderr)
-    print(f"Intervals, protocol and controls: {plan.run.metrics}", file=sys.stderr)
-    print(plan.run.model)
+    print(f"Intervals, protocol and controls: {run.folder.metrics}", file=sys.stderr)
+    print(run.folder.model)
     name_left_out(metrics["unreadable"])

@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 
 import numpy as np
+from torch import Tensor
+from torch.utils.data import get_worker_info
 
 from n2d3_core.errors import DataError, PictureError
 from n2d3_core.media.left_out import LeftOut
@@ -36,6 +38,10 @@ class Stream[Item: Hashable]:
         self._memory_left = memory
         self._kept: dict[Item, Loaded] = {}
         self._order = lru_cache(maxsize=2)(self._shuffle)
+
+    def batch(self, index: int, size: int) -> Tensor | tuple[Tensor, ...]:
+        """What a subclass makes of `draw`: augmented items, stacked."""
+        raise NotImplementedError
 
     def draw(self, index: int, size: int) -> list[tuple[Loaded, np.random.Generator]]:
         """The items of a batch, each with the chance to augment it by."""
@@ -72,7 +78,9 @@ class Stream[Item: Hashable]:
         if item in self._kept:
             return self._kept[item]
         loaded = self._load(item)
-        if (size := sum(array.nbytes for array in loaded)) <= self._memory_left:
+        # A DataLoader's workers each keep items of their own, and so share the memory out.
+        workers = worker.num_workers if (worker := get_worker_info()) else 1
+        if (size := workers * sum(array.nbytes for array in loaded)) <= self._memory_left:
             self._memory_left -= size
             self._kept[item] = loaded
         return loaded

@@ -1,17 +1,16 @@
 """The variants behind the papers' ablation tables."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
 from n2d3_core.errors import SettingsError, suggest
-from n2d3_core.experiments.observer import Observer
-from n2d3_core.experiments.plans import Plan
-from n2d3_core.experiments.prior_plan import plan_prior_training
 from n2d3_core.experiments.sweeps import Variant, run_sweep
-from n2d3_core.experiments.translator_plan import plan_training
+from n2d3_core.experiments.training import Losses, find_loss, listed
 from n2d3_core.media.paths import runs_folder
+from n2d3_core.progress import Progress, silent
+from n2d3_core.training.losses import Loss
 
 _SEEDS = 3
 _NO_WEIGHTS = {"reweighting": "none"}
@@ -68,17 +67,32 @@ ENHANCER = [
     ),
 ]
 
-
-_STUDIES: dict[str, tuple[str, Callable[..., Plan], list[Variant]]] = {
-    "degnce": ("train", plan_training, DEGNCE),
-    "uniprior": ("classify", partial(plan_prior_training, "classify"), UNIPRIOR),
-    "faces": ("detect_faces", partial(plan_prior_training, "detect_faces"), _ALPHAS),
-    "segmentation": ("segment", partial(plan_prior_training, "segment"), _ALPHAS),
+_STUDIES = {  # Each one's task, and its variants.
+    "degnce": (None, DEGNCE),
+    "uniprior": ("classify", UNIPRIOR),
+    "faces": ("detect_faces", _ALPHAS),
+    "segmentation": ("segment", _ALPHAS),
 }
 
 
-def run_study(study: str, observer: Observer | None = None, **shared: object) -> pd.DataFrame:
-    """Run or resume a sweep, with these parameters for every run."""
+def run_study(
+    study: str, progress: Progress = silent, losses: Losses = None, **shared: object
+) -> pd.DataFrame:
+    """Run or resume a sweep, with these parameters for every run.
+
+    Every run has the extra `losses`, but for those of the table "losses", which leave each out.
+    """
     if study not in _STUDIES:
         raise SettingsError(f"Unknown study {study!r}. {suggest(study, _STUDIES)}")
-    return run_sweep(*_STUDIES[study], shared, runs_folder() / "sweeps" / study, observer)
+    task, variants = _STUDIES[study]
+    variants = [*without_each(listed(losses)), *variants]
+    folder = runs_folder() / "sweeps" / study
+    return run_sweep(task, variants, shared | {"losses": losses}, folder, progress)
+
+
+def without_each(losses: Sequence[Loss[Any] | str]) -> list[Variant]:
+    variants = [Variant("losses", "with all", {}, _SEEDS)] if losses else []
+    for loss in losses:
+        others = {"losses": [other for other in losses if other is not loss]}
+        variants.append(Variant("losses", f"without {find_loss(loss).name}", others, _SEEDS))
+    return variants

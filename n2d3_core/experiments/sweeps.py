@@ -1,18 +1,18 @@
-"""Many papermill runs of one notebook, which resume where they stopped, and their table."""
+"""Many runs of one notebook, which resume where they stopped, and their table."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from n2d3_core.experiments.observer import Observer
-from n2d3_core.experiments.plans import Plan
-from n2d3_core.experiments.translator_plan import TranslatorPlan
+from n2d3_core.experiments.runs import Run
+from n2d3_core.experiments.training import configure_run, listed
 from n2d3_core.media import atomic
 from n2d3_core.media.extras import import_extra
 from n2d3_core.media.paths import project_folder
+from n2d3_core.progress import Progress, silent
 from n2d3_core.training.run_folder import RunFolder
 
 
@@ -26,48 +26,45 @@ class Variant(NamedTuple):
 
 
 def run_sweep(
-    notebook: str,
-    plan: Callable[..., Plan],
+    task: str | None,
     variants: Sequence[Variant],
     shared: Mapping[str, Any],
     folder: Path,
-    observer: Observer | None = None,
+    progress: Progress = silent,
 ) -> pd.DataFrame:
     """One row for each run, with the numbers in its `metrics.json`. Kept as `folder/table.csv`.
 
-    `plan` is what the notebook makes of its parameters. Equal variants share their runs.
+    Without a `task`, these are translators. Equal variants share their runs.
     """
-    papermill = import_extra("papermill", "notebooks")
+    notebook, rows = task or "train", []
     runs = [(variant, seed) for variant in variants for seed in range(variant.seeds)]
-    rows = []
-    for variant, seed in (observer or Observer()).track(runs, "runs"):
+    for variant, seed in progress(runs, "runs"):
         given = {**shared, **variant.parameters, "seed": seed}
         given = {name: value for name, value in given.items() if value is not None}
+        losses = listed(given.pop("losses", None))
         given = json.loads(json.dumps(given, default=str))
-        # By the whole recipe and the data's digest, so that a changed preset is run again.
+        run = configure_run(task, losses=losses, **given)
+        # By the whole record, so that a changed preset, data set or loss is run again.
         scoring = {name: given.get(name) for name in ("scored_pictures", "scores", "enhancer")}
         scoring |= {name: given[name] for name in ("test_dataset", "test_root") if name in given}
-        planned = plan(**given)
-        named = RunFolder.named_after(notebook, planned.config | scoring)
-        run = RunFolder(folder / named.path.name)
-        if not _is_scored(run, planned):
-            run.path.mkdir(parents=True, exist_ok=True)
-            papermill.execute_notebook(
-                project_folder() / "notebooks" / f"{notebook}.ipynb",
-                run.path / "out.ipynb",
-                given | {"run_dir": str(run.path)},
-                progress_bar=False,
-            )
-        metrics = json.loads(run.metrics.read_bytes())
-        numbers = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
+        run.folder = RunFolder.named_after(folder, notebook, run.record | scoring, run.code)
+        is_scored = run.metrics.get("held_out") == run.held_out
+        if is_scored or not all(isinstance(loss, str) for loss in losses):
+            run.train()  # papermill can pass on no objects.
+        else:
+            _execute(notebook, run, given | {"losses": losses})
+        numbers = {name: x for name, x in run.metrics.items() if isinstance(x, int | float)}
         rows.append({"table": variant.table, "variant": variant.name, "seed": seed, **numbers})
         table = pd.DataFrame(rows)
         atomic.write_bytes(folder / "table.csv", table.round(3).to_csv(index=False).encode())
     return table
 
 
-def _is_scored(run: RunFolder, plan: Plan) -> bool:
-    """Other Inception weights name no other folder: its run is only scored again."""
-    if run.metrics.exists() and isinstance(plan, TranslatorPlan):
-        return bool(json.loads(run.metrics.read_bytes()).get("held_out") == plan.held_out)
-    return run.metrics.exists()
+def _execute(notebook: str, run: Run[Any, Any], parameters: dict[str, Any]) -> None:
+    run.folder.path.mkdir(parents=True, exist_ok=True)
+    import_extra("papermill", "notebooks").execute_notebook(
+        project_folder() / "notebooks" / f"{notebook}.ipynb",
+        run.folder.path / "out.ipynb",
+        parameters | {"run_dir": str(run.folder.path)},
+        progress_bar=False,
+    )

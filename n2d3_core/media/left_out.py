@@ -18,7 +18,7 @@ class LeftOut:
     def messages(self) -> list[str]:
         return list(self._seen)
 
-    def note(self, error: PictureError) -> None:
+    def note(self, error: PictureError | str) -> None:
         if str(error) not in self._seen:
             self._seen[str(error)] = None
             _log.warning("%s goes on without %s", self._work, error)

@@ -6,7 +6,7 @@ from typing import Any
 FORMAT_VERSION = 2
 
 # Settings that some stored files do not have, with the value that those files were made with.
-_ADDED = {
+_ADDED: dict[str, Any] = {
     # Within format 1.
     "processes": 1,
     "stages": 4,
@@ -19,6 +19,7 @@ _ADDED = {
     "inference_size": "full",
     "optimiser": "adamw",
     "gradient_clip": 0.0,
+    "extra_losses": {},
 }
 
 

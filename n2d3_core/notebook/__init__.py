@@ -11,7 +11,7 @@ from n2d3_core.notebook.displays import (
     show_source,
     show_table,
 )
-from n2d3_core.notebook.runs import LiveProgress, show_run
+from n2d3_core.notebook.runs import LiveFigures, show_run
 from n2d3_core.notebook.sliders import explore_regions, explore_translation
 from n2d3_core.notebook.stored import (
     show_estimates,
@@ -31,7 +31,7 @@ from n2d3_core.notebook.tasks import (
 )
 
 __all__ = [
-    "LiveProgress",
+    "LiveFigures",
     "explore_regions",
     "explore_translation",
     "load_picture",

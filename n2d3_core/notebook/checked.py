@@ -6,7 +6,7 @@ from typing import Any
 
 from n2d3_core.training.settings import convert, refuse_unknown
 
-_TYPES = {"bool": bool, "int": int, "float": float, "str": str}
+_TYPES = {"bool": bool, "int": int, "float": float, "str": str, "object": Any}
 
 
 def parameters(namespace: dict[str, Any]) -> dict[str, Any]:

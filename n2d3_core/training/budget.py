@@ -29,7 +29,3 @@ def hold_then_decay(spent: float) -> float:
 
 def cosine(spent: float) -> float:
     return (1 + math.cos(math.pi * spent)) / 2
-
-
-def constant(spent: float) -> float:
-    return 1.0

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from n2d3_core.media.model_files import load_tensors, save_tensors
-from n2d3_core.training.learner import Learner
+from n2d3_core.training.step import Step
 
 _KIND = "training checkpoint"
 
@@ -22,18 +22,18 @@ class Position:
     unlogged: list[dict[str, float]] = field(default_factory=list)
 
 
-def save_checkpoint(path: Path, learner: Learner, position: Position) -> None:
-    tensors = learner.networks.state_dict(prefix="networks/")
-    for name, optimiser in learner.optimisers.items():
+def save_checkpoint(path: Path, step: Step, position: Position) -> None:
+    tensors = step.networks.state_dict(prefix="networks/")
+    for name, optimiser in step.optimisers.items():
         for index, state in optimiser.state_dict()["state"].items():
             tensors |= {f"{name}/{index}/{key}": value for key, value in state.items()}
     save_tensors(path, tensors, _KIND, asdict(position))
 
 
-def load_checkpoint(path: Path, learner: Learner) -> Position:
+def load_checkpoint(path: Path, step: Step) -> Position:
     tensors, position = load_tensors(path, _KIND)
-    learner.networks.load_state_dict(_below(tensors, "networks/"))
-    for name, optimiser in learner.optimisers.items():
+    step.networks.load_state_dict(_below(tensors, "networks/"))
+    for name, optimiser in step.optimisers.items():
         weights = [weight for group in optimiser.param_groups for weight in group["params"]]
         state = {
             index: {key: _laid_out_like(weight, value) for key, value in stored.items()}

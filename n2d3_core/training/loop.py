@@ -1,10 +1,11 @@
 """The training loop. It resumes by itself, and saves nothing after a loss that is not finite."""
 
+import contextlib
 import itertools
 import json
 import math
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import monotonic
 
@@ -13,17 +14,20 @@ import torch
 from torch import Tensor
 
 from n2d3_core.errors import TrainingError
-from n2d3_core.ops.threads import map_ahead
 from n2d3_core.training.budget import Budget
 from n2d3_core.training.checkpoint import Position, load_checkpoint, save_checkpoint
-from n2d3_core.training.learner import Learner
+from n2d3_core.training.distributed import (
+    average_gradients,
+    from_rank_zero,
+    gather,
+    rank,
+    world_size,
+)
+from n2d3_core.training.loading import Batches
 from n2d3_core.training.run_folder import RunFolder
-from n2d3_core.training.world import World
+from n2d3_core.training.step import Step
 
-CHECKPOINT_SECONDS = 10.0
 LOG_STEPS = 10
-LOADER_THREADS = 4
-_WORK_PER_SAVING_TIME = 10  # On a slow disk, save less often rather than spend the budget on it.
 _MILESTONES = 10
 _MILESTONE_SECONDS = 600
 
@@ -40,114 +44,139 @@ class Status:
 
 
 def fit(
-    learner: Learner,
-    make_batch: Callable[[int], tuple[Tensor, ...]],
+    step: Step,
+    batches: Batches,
     budget: Budget,
-    run: RunFolder,
-    seed: int,
-    after_step: Callable[[Status], None],
     schedule: Callable[[float], float],
-    world: World,
+    folder: RunFolder,
+    seed: int,
+    callback: Callable[[Status], None],
 ) -> Position:
-    """Train until the budget is spent, in a claimed `run`. `make_batch` must be a pure function.
+    """Train until the budget is spent, in a claimed folder. Rank 0 calls back after each step.
 
-    Step i takes the batches from i × `world.size` on, one for each process.
+    Step i takes the batches from i × world size on, one for each process.
     """
-    position = load_checkpoint(run.checkpoint, learner) if run.checkpoint.exists() else Position()
-    if world.leads:
-        _cut_log(run, position)
-    for optimiser in learner.optimisers.values():
-        world.share_gradients(optimiser)
-    # A GPU would wait for the pictures; on the CPU a loader thread only steals from training.
-    on_cpu = learner.device.type == "cpu"
-    numbers = itertools.count(position.step * world.size + world.rank, world.size)
-    batches = map_ahead(make_batch, numbers, 0 if on_cpu else LOADER_THREADS)
-    rng = torch.Generator(learner.device)
+    position = _resume(step, folder)
+    first = position.step * world_size() + rank()
+    loader = batches.load(itertools.count(first, world_size()), step.device)
+    rng = torch.Generator(step.device)
     origin = monotonic() - position.seconds
     checkpoint_due = position.seconds  # At once, so that there is a good one to fall back on.
     spent = budget.spent(position.step, position.seconds)
     unread: list[dict[str, Tensor]] = []
     losses: dict[str, float] = {}
 
-    while spent < 1:
-        _set_learning_rates(learner, schedule(spent))
-        number = position.step * world.size + world.rank
-        rng.manual_seed(int(np.random.SeedSequence([seed, number]).generate_state(1)[0]))
-        unread.append(learner.step(next(batches), position.step, spent, rng))
-        position.step += 1
+    with contextlib.closing(loader), _fastest_convolutions():
+        while spent < 1:
+            _set_learning_rates(step, schedule(spent))
+            number = position.step * world_size() + rank()
+            rng.manual_seed(int(np.random.SeedSequence([seed, number]).generate_state(1)[0]))
+            unread.append(step.step(next(loader), position.step, spent, rng))
+            position.step += 1
 
-        before = _stretch(spent, position.seconds)
-        position.seconds = world.leaders(monotonic() - origin)
-        spent = budget.spent(position.step, position.seconds)
-        milestone = _stretch(spent, position.seconds) != before
-        logging = position.step % LOG_STEPS == 0 or spent == 1
-        saving = position.seconds >= checkpoint_due or spent == 1
-        if logging or saving or milestone:  # Reading a loss makes the CPU wait for the GPU.
-            for step, terms in enumerate(unread, position.step + 1 - len(unread)):
-                position.unlogged.append(losses := _finite(terms, step, run, world))
-            unread.clear()
-        seconds_left = position.seconds * (1 - spent) / max(spent, 1e-9)
-        status = Status(position.step, spent, seconds_left, losses, milestone)
-        if logging:
-            if world.leads:
-                _append_log(run, position, status)
-            position.unlogged.clear()
-        if saving or milestone:
-            _refuse_spoilt_weights(learner, position.step)
-        after_step(status)
+            before = _stretch(spent, position.seconds)
+            position.seconds = from_rank_zero(monotonic() - origin)
+            spent = budget.spent(position.step, position.seconds)
+            seconds_left = position.seconds * (1 - spent) / max(spent, 1e-9)
+            milestone = _stretch(spent, position.seconds) != before
+            logging = position.step % LOG_STEPS == 0 or spent == 1
+            saving = position.seconds >= checkpoint_due or spent == 1
 
-        if saving:
-            began = monotonic()
-            if world.leads:
-                save_checkpoint(run.checkpoint, learner, position)
-            slow_disk_pause = _WORK_PER_SAVING_TIME * world.leaders(monotonic() - began)
-            checkpoint_due = position.seconds + max(CHECKPOINT_SECONDS, slow_disk_pause)
+            if logging or saving or milestone:  # Only then does the CPU wait for the GPU.
+                position.unlogged += _read_losses(unread, position.step, folder)
+                losses, unread = position.unlogged[-1], []
+                if (unreadable := gather(batches.unreadable)) and rank() == 0:
+                    folder.note_unreadable(unreadable)
+            if logging:
+                _append_log(folder, position, seconds_left)
+            if saving or milestone:
+                _refuse_spoilt_weights(step, position.step)
+            if rank() == 0:
+                callback(Status(position.step, spent, seconds_left, losses, milestone))
+            if saving:
+                checkpoint_due = position.seconds + from_rank_zero(_save(step, folder, position))
     return position
+
+
+def checkpoint_interval(megabytes: float, seconds_to_write: float) -> float:
+    """A second for each megabyte, from 10 to 300. A slow disk takes at most a tenth of the time."""
+    return max(min(max(megabytes, 10), 300), 10 * seconds_to_write)
+
+
+def _resume(step: Step, folder: RunFolder) -> Position:
+    resuming = folder.checkpoint.exists()
+    position = load_checkpoint(folder.checkpoint, step) if resuming else Position()
+    if rank() == 0:  # The steps that came after the checkpoint will be logged again.
+        with folder.log.open("ab") as log:
+            log.truncate(min(log.tell(), position.log_bytes))
+    for optimiser in step.optimisers.values():
+        average_gradients(optimiser)
+    return position
+
+
+def _save(step: Step, folder: RunFolder, position: Position) -> float:
+    """Returns the seconds until the next checkpoint."""
+    if rank() != 0:
+        return 0.0
+    began = monotonic()
+    save_checkpoint(folder.checkpoint, step, position)
+    return checkpoint_interval(folder.checkpoint.stat().st_size / 1e6, monotonic() - began)
+
+
+def _fastest_convolutions() -> contextlib.AbstractContextManager[None]:
+    """cuDNN times its algorithms, unless asked to repeat itself. float32 convolutions use TF32."""
+    cudnn = torch.backends.cudnn
+    exact = cudnn.deterministic or torch.are_deterministic_algorithms_enabled()
+    return cudnn.flags(cudnn.enabled, benchmark=not exact, deterministic=exact, allow_tf32=True)
 
 
 def _stretch(spent: float, seconds: float) -> tuple[int, int]:
     return int(spent * _MILESTONES), int(seconds / _MILESTONE_SECONDS)
 
 
-def _set_learning_rates(learner: Learner, factor: float) -> None:
-    for optimiser in learner.optimisers.values():
+def _set_learning_rates(step: Step, factor: float) -> None:
+    for optimiser in step.optimisers.values():
         for group in optimiser.param_groups:
             group["lr"] = group.setdefault("initial_lr", group["lr"]) * factor
 
 
-def _finite(terms: dict[str, Tensor], step: int, run: RunFolder, world: World) -> dict[str, float]:
-    values = world.mean(torch.stack(list(terms.values())))
-    losses = dict(zip(terms, values.tolist(), strict=True))
-    if broken := [f"the {name} loss is {v}" for name, v in losses.items() if not math.isfinite(v)]:
-        kept = f" The last good checkpoint stays in {run.path}." if run.checkpoint.exists() else ""
-        raise TrainingError(f"Step {step}: {', '.join(broken)}.{kept} Try a lower learning_rate.")
-    return losses
+def _read_losses(
+    unread: list[dict[str, Tensor]], last_step: int, folder: RunFolder
+) -> list[dict[str, float]]:
+    """Each step's losses as the processes' mean, in one copy from the device."""
+    values = iter(torch.stack([term for terms in unread for term in terms.values()]).tolist())
+    own = [{name: next(values) for name in terms} for terms in unread]
+    rows = [_means(by_rank) for by_rank in zip(*gather([own]), strict=True)]
+    for number, row in enumerate(rows, last_step + 1 - len(rows)):
+        if broken := [f"the {name} loss is {x}" for name, x in row.items() if not math.isfinite(x)]:
+            kept = f" The last good checkpoint stays in {folder.path}." * folder.checkpoint.exists()
+            raise TrainingError(
+                f"Step {number}: {', '.join(broken)}.{kept} Try a lower learning_rate."
+            )
+    return rows
 
 
-def _refuse_spoilt_weights(learner: Learner, step: int) -> None:
+def _means(rows: Sequence[dict[str, float]]) -> dict[str, float]:
+    """A loss may sit some steps out."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: statistics.mean(row[name] for row in rows if name in row) for name in names}
+
+
+def _refuse_spoilt_weights(step: Step, number: int) -> None:
     """An infinite gradient spoils the weights while the step's losses still look fine."""
-    for name, weight in learner.networks.named_parameters():
-        if not weight.isfinite().all():
-            raise TrainingError(f"Step {step}: {name} is not finite. Try a lower learning_rate.")
+    weights = dict(step.networks.named_parameters())
+    sound = torch.stack([weight.isfinite().all() for weight in weights.values()]).tolist()
+    if not all(sound):
+        name = list(weights)[sound.index(False)]
+        raise TrainingError(f"Step {number}: {name} is not finite. Try a lower learning_rate.")
 
 
-def _append_log(run: RunFolder, position: Position, status: Status) -> None:
+def _append_log(folder: RunFolder, position: Position, seconds_left: float) -> None:
     """One line, with each loss averaged over the steps since the line before."""
-    line = {
-        "step": position.step,
-        "seconds": round(position.seconds, 2),
-        "seconds_left": round(status.seconds_left, 2),
-        **{
-            name: statistics.fmean(row[name] for row in position.unlogged if name in row)
-            for name in status.losses
-        },
-    }
-    with run.log.open("ab") as log:
-        log.write(json.dumps(line).encode() + b"\n")
-        position.log_bytes = log.tell()
-
-
-def _cut_log(run: RunFolder, position: Position) -> None:
-    """Drop the lines of steps that came after the checkpoint, and will be done again."""
-    with run.log.open("ab") as log:
-        log.truncate(min(log.tell(), position.log_bytes))
+    if rank() == 0:
+        times = {"seconds": round(position.seconds, 2), "seconds_left": round(seconds_left, 2)}
+        line = {"step": position.step, **times, **_means(position.unlogged)}
+        with folder.log.open("ab") as log:
+            log.write(json.dumps(line).encode() + b"\n")
+            position.log_bytes = log.tell()
+    position.unlogged.clear()

@@ -3,6 +3,8 @@
 import contextlib
 import hashlib
 import json
+import logging
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +15,12 @@ from filelock import FileLock, Timeout
 from n2d3_core.errors import SettingsError, TrainingError
 from n2d3_core.media import atomic
 from n2d3_core.media.migrations import FORMAT_VERSION, as_first_stated, migrated
-from n2d3_core.media.paths import runs_folder
+from n2d3_core.training.code_digests import CodeDigests
 
-# A killed papermill leaves its kernel alive for a moment, and the lock with it.
-_LOCK_PATIENCE_SECONDS = 3
+# Killed papermill leaves its kernel, and a killed run its workers, holding the lock for a moment.
+_LOCK_PATIENCE_SECONDS = 8
 _UNREADABLE = "unreadable.json"
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -25,10 +28,16 @@ class RunFolder:
     path: Path
 
     @classmethod
-    def named_after(cls, label: str, settings: Mapping[str, Any]) -> "RunFolder":
-        stated = json.dumps(as_first_stated(settings), sort_keys=True)
-        digest = hashlib.sha256(stated.encode()).hexdigest()
-        return cls(runs_folder() / f"{label}-{digest[:8]}")
+    def named_after(
+        cls, parent: Path, label: str, settings: Mapping[str, Any], code: CodeDigests
+    ) -> "RunFolder":
+        """A second digest, of the code, is added only where other code has taken the name."""
+        label = re.sub(r"[^\w.-]", "_", label)  # A data set can be named by a path.
+        first = cls(parent / f"{label}-{_short_digest(as_first_stated(settings))}")
+        second = cls(Path(f"{first.path}-{_short_digest(code.digests)}"))
+        stored = first.stored_settings() if first.trained else None
+        taken = stored and code.changed_since(stored.get("code"))
+        return second if taken or second.trained else first
 
     @property
     def config(self) -> Path:
@@ -54,6 +63,14 @@ class RunFolder:
     def loss_curves(self) -> Path:
         return self.path / "losses.png"
 
+    @property
+    def trained(self) -> bool:
+        return self.checkpoint.exists() or self.model.exists()
+
+    @property
+    def finished(self) -> bool:
+        return self.model.exists() and self.metrics.exists()
+
     def sheet(self, step: int) -> Path:
         return self.path / "sheets" / f"step-{step:07d}.jpg"
 
@@ -72,7 +89,7 @@ class RunFolder:
         return known + new
 
     @contextlib.contextmanager
-    def claim(self, settings: Mapping[str, Any]) -> Iterator[None]:
+    def claim(self, settings: Mapping[str, Any], code: CodeDigests) -> Iterator[None]:
         """Hold the folder for a run with these settings. The system frees it if the run dies."""
         self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / ".lock", timeout=_LOCK_PATIENCE_SECONDS)
@@ -84,7 +101,7 @@ class RunFolder:
             ) from None
         try:
             stored = self.stored_settings()
-            trained = any(file.exists() for file in (self.model, self.checkpoint, self.metrics))
+            trained = self.trained or self.metrics.exists()
             others = self.log, self.loss_curves, self.path / _UNREADABLE, self.newest_sheet()
             if stored is None and (trained or any(file and file.exists() for file in others)):
                 raise TrainingError(
@@ -92,8 +109,10 @@ class RunFolder:
                 )
             if stored and trained:
                 self._refuse_other_settings(migrated(stored), settings)
+                self._refuse_other_code(stored, code)
             else:  # The settings of a start that failed bind nobody.
-                atomic.write_json(self.config, {"format_version": FORMAT_VERSION, **settings})
+                stated = {"format_version": FORMAT_VERSION, **settings, "code": code._asdict()}
+                atomic.write_json(self.config, stated)
             atomic.remove_leftovers(self.config, self.model, self.checkpoint, self.metrics)
             yield
         finally:
@@ -126,3 +145,20 @@ class RunFolder:
                 f"{self.path} holds a run with other settings:{''.join(differences)}\n"
                 "Give the same settings to resume it, or choose another run_dir."
             )
+
+    def _refuse_other_code(self, stored: dict[str, Any], code: CodeDigests) -> None:
+        if changed := code.changed_since(stored.get("code")):
+            raise SettingsError(
+                f"{self.path} holds a run with other code in {' and '.join(changed)}. Choose "
+                'another run_dir or, to go on all the same, delete "code" from its config.json.'
+            )
+        if not code.comparable_with(stored.get("code")):
+            _log.warning(
+                "%s has no digest of its code from this N2D3 and Python. It is taken as unchanged.",
+                self.path,
+            )
+            atomic.write_json(self.config, stored | {"code": code._asdict()})
+
+
+def _short_digest(content: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:8]

@@ -1,10 +1,11 @@
 """The settings of the method, and the two presets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from n2d3_core.training.config import UNRECORDED, RunConfig
 from n2d3_core.training.settings import Count, Positive, Weight
 
 Share = Annotated[float, Meta(ge=0, lt=1)]
@@ -12,8 +13,17 @@ CropSide = Annotated[int, Meta(ge=64, le=2048, multiple_of=32)]
 
 
 @dataclass(frozen=True)
-class TranslatorConfig:
+class TranslatorConfig(RunConfig):
     """How a translator is trained. The defaults are the paper's."""
+
+    scores: str = field(default="inception,objects,sift", metadata=UNRECORDED)
+    """What to score the model by, as for `n2d3 evaluate`."""
+    inception_weights: str | None = field(default=None, metadata=UNRECORDED)
+    """pt_inception-2015-12-05-6726825d.pth, for the standard FID and KID."""
+    start_from: str | None = field(default=None, metadata=UNRECORDED)  # Its digest is recorded.
+    """A model file or run folder whose generator to go on training. Default: random weights."""
+    compile: bool = field(default=False, metadata=UNRECORDED)
+    """Compile the networks with torch.compile. It takes minutes, and is meant for long GPU runs."""
 
     generator: Literal["resnet9", "relighting"] = "resnet9"
     """The paper's ResNet, or our U-Net that relights a thumbnail."""
@@ -24,7 +34,7 @@ class TranslatorConfig:
     late_critic: str = "resnet50.tv_in1k"
     """The timm name of the frozen network that takes over for the end of the run."""
     late_share: Annotated[float, Meta(ge=0, le=1)] = 0.0
-    """Share of the budget that the late critic judges."""
+    """Share of the budget in which the late discriminator takes over."""
     critic_width: Annotated[int, Meta(ge=2, le=512)] = 64
     """Channels in the discriminator."""
     crop_height: CropSide = 256
@@ -50,15 +60,15 @@ class TranslatorConfig:
     identity_weight: Weight = 0.0
     """Weight of CUT's identity term: the same contrastive loss on a translated day picture."""
     twin_weight: Weight = 0.0
-    """Weight of restoring day pictures, and finding their sky, from synthetic night twins."""
+    """Weight of restoring day pictures, and predicting their sky, from synthetic nights."""
     signal_weight: Weight = 0.0
     """Weight of keeping small coloured lamps, such as traffic lights, as they are."""
     tone_weight: Weight = 0.0
     """Weight of matching the day pictures' mean colour."""
     moments_weight: Weight = 0.0
-    """Weight of matching the day pictures' mean features in the late critic's network."""
+    """Weight of matching the day pictures' mean features in the late discriminator's network."""
     camera_stops: Annotated[float, Meta(ge=0, le=10)] = 0.0
-    """Night pictures are exposed up to this many stops longer, as by other cameras."""
+    """Augmentation: nights are exposed up to this many stops longer, as by other cameras."""
     learning_rate: Positive = 1e-4
     """Adam's step. It holds for half of the budget, then decays with power 0.9."""
     beta1: Share = 0.9
@@ -68,7 +78,7 @@ class TranslatorConfig:
     weight_decay: Weight = 1e-4
     """Adam's L2 penalty."""
     averaging: Share = 0.0
-    """Decay of the running average of weights that becomes the model; 0 keeps the last ones."""
+    """Decay of the generator's EMA, which becomes the model. 0 keeps the last weights."""
 
 
 PRESETS: dict[str, dict[str, Any]] = {

@@ -1,13 +1,13 @@
 """The settings of UniPrior, and the two presets of each task."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from n2d3_core.training.config import UNRECORDED, RunConfig
 from n2d3_core.training.settings import Count, Positive, Weight
 
-Task = Literal["classify", "segment", "detect_faces"]
 Side = Annotated[int, Meta(ge=32, le=2048, multiple_of=32)]
 LongestSide = Annotated[int, Meta(ge=32, le=4096)]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -15,8 +15,15 @@ LEAST_SCORE = 0.5  # Of a face that is reported, by default.
 
 
 @dataclass(frozen=True)
-class UniPriorConfig:
+class UniPriorConfig(RunConfig):
     """How a network is trained by day for the night. The defaults are the paper's for CODaN."""
+
+    test_dataset: str | None = field(default=None, metadata=UNRECORDED)
+    """Score on this data set's nights, as the paper does. Default: those of dataset."""
+    test_root: str | None = field(default=None, metadata=UNRECORDED)
+    """That data set's own folder. Default: as for data_root."""
+    enhancer: Literal["fast", "paper", "colie"] | None = field(default=None, metadata=UNRECORDED)
+    """Also score the night with this preset of the enhancer in front of the network."""
 
     method: Literal["full", "prior", "twins", "day_only"] = "full"
     """Everything; twins and the prior, with no auxiliary loss; twins alone; or none of it."""
@@ -27,7 +34,7 @@ class UniPriorConfig:
     stem: Literal["wide", "front"] = "wide"
     """Widen the first convolution to nine channels, or put a 9-to-3 convolution before it."""
     head: Literal["published", "light"] = "published"
-    """RefineNet for segmentation and DSFD for faces, or our light pyramids."""
+    """RefineNet for segmentation and DSFD for faces, or our light FPN heads."""
     head_width: Annotated[int, Meta(ge=2, le=1024)] = 256
     """Channels in the head of a segmenter or a detector."""
     height: Side = 224
@@ -41,7 +48,7 @@ class UniPriorConfig:
     zoom: Annotated[float, Meta(ge=1, le=8)] = 1.25
     """Training windows are magnified up to this many times."""
     batch_size: Annotated[int, Meta(ge=2, le=4096)] = 64
-    """Day pictures in a step. Each also has a twin."""
+    """Day pictures in a step. Each also has a dark twin: its day-to-night augmentation."""
     balanced: bool = False
     """Draw a classifier's rare classes as often as its common ones."""
     least_light: Annotated[float, Meta(gt=0, le=0.1)] = 0.01
@@ -88,96 +95,3 @@ class UniPriorConfig:
     @property
     def has_prior(self) -> bool:
         return self.method in ("full", "prior")
-
-
-_FAST = {"teacher": "vit_small_patch14_dinov2.lvd142m", "street_share": 0.85, "weight_decay": 0.05}
-_SEGMENTATION = {
-    "consistency_weight": 5.0,
-    "decoding_weight": 0.01,
-    "contrast_weight": 1.0,
-    "alignment_weight": 0.01,
-    "learning_rate": 5e-4,
-    "zoom": 1.5,
-}
-_FACES = {
-    "contrast_weight": 0.01,
-    "alignment_weight": 0.01,
-    "learning_rate": 1e-3,
-    "prior_rate": 0.01,
-    "batch_size": 8,
-    "zoom": 1.6,
-}
-PRESETS: dict[Task, dict[str, dict[str, Any]]] = {
-    "classify": {
-        "paper": {},
-        "fast": _FAST
-        | {
-            "height": 96,
-            "width": 96,
-            "batch_size": 16,
-            "frozen_statistics": True,
-            "balanced": True,
-            "keep_shape": True,
-            "head_rate": 20.0,
-            "teacher_tokens": 64,
-            "taught_pictures": 2,
-            "learning_rate": 5e-5,
-        },
-    },
-    "segment": {
-        "paper": _SEGMENTATION
-        | {
-            "backbone": "resnet101.tv_in1k",
-            "height": 384,
-            "width": 768,
-            "batch_size": 16,
-            "teacher_tokens": 1152,
-            "schedule": "constant",
-        },
-        "fast": _SEGMENTATION
-        | _FAST
-        | {
-            "head": "light",
-            "head_width": 64,
-            "stages": 3,
-            "labelled_light": True,
-            "height": 64,
-            "width": 128,
-            "brightened_share": 0.2,
-            "learning_rate": 2.5e-4,
-            "head_rate": 16.0,
-            "zoom": 1.2,
-            "consistency_weight": 1.0,
-            "contrast_weight": 0.1,
-            "batch_size": 8,
-            "teacher_tokens": 32,
-            "taught_pictures": 1,
-        },
-    },
-    "detect_faces": {
-        "paper": _FACES
-        | {"backbone": "resnet50.tv_in1k", "height": 640, "width": 640, "teacher_tokens": 1024}
-        # As DAI-Net (Du et al., 2024) trains its DSFD.
-        | {"optimiser": "sgd", "weight_decay": 5e-4, "gradient_clip": 35.0},
-        "fast": _FACES
-        | _FAST
-        | {
-            "head": "light",
-            "head_width": 64,
-            "height": 160,
-            "width": 160,
-            "longest_side": 320,
-            "batch_size": 4,
-            "least_light": 0.004,
-            "street_share": 0.25,
-            "brightened_share": 0.25,
-            "frozen_statistics": True,
-            "learning_rate": 1.5e-4,
-            "consistency_weight": 0.5,
-            "decoding_weight": 0.2,
-            "head_rate": 10.0,
-            "teacher_tokens": 25,
-            "taught_pictures": 1,
-        },
-    },
-}

@@ -1,4 +1,4 @@
-"""What the loop asks of a method."""
+"""What `fit` asks of a method."""
 
 from typing import Protocol
 
@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 
-class Learner(Protocol):
-    """All of a learner's state is in `networks` and `optimisers`, and all its chance in `rng`."""
+class Step(Protocol):
+    """All of its state is in `networks` and `optimisers`, and all its chance in `rng`."""
 
     device: torch.device
     networks: nn.ModuleDict

@@ -1,0 +1,14 @@
+from .experiments.evaluating import evaluate as evaluate
+from .experiments.training import configure_run as configure_run
+from .experiments.training import train as train
+from .inference.exporting import export as export
+from .inference.pictures import disentangle as disentangle
+from .inference.pictures import enhance as enhance
+from .inference.pictures import translate as translate
+from .inference.tasks import classify as classify
+from .inference.tasks import detect_faces as detect_faces
+from .inference.tasks import segment as segment
+from .physics.regions import Region as Region
+from .training.losses import Loss as Loss
+from .understanding.stem import add_prior as add_prior
+from .understanding.tasks import Task as Task

@@ -1,0 +1,37 @@
+"""What a verbose run does after each step. At a milestone, its model and sheet are up to date."""
+
+from typing import Never
+
+from tqdm import tqdm
+
+from n2d3_core.media import atomic
+from n2d3_core.progress import bar_options
+from n2d3_core.training.loop import Status
+from n2d3_core.training.run_folder import RunFolder
+
+_LAYOUT = "training {percentage:3.0f}%|{bar:20}| {desc}"
+
+
+class ProgressBar:
+    """The share of the budget that is spent, the time that is left, and the losses."""
+
+    def __init__(self) -> None:
+        self._bar: tqdm[Never] | None = None
+
+    def __call__(self, folder: RunFolder, status: Status) -> None:
+        if self._bar is None:
+            self._bar = tqdm(total=1.0, miniters=0, bar_format=_LAYOUT, **bar_options())
+        losses = ", ".join(f"{name} {value:.2f}" for name, value in status.losses.items())
+        left = tqdm.format_interval(status.seconds_left)
+        self._bar.set_description_str(f"step {status.step}, {left} left, {losses}", refresh=False)
+        self._bar.n = status.spent
+        self._bar.update(0)
+        if status.spent == 1:
+            self._bar.close()
+
+
+def draw_curves(folder: RunFolder, status: Status) -> None:
+    if status.milestone and (log := folder.read_log()):
+        from n2d3_core import plots
+
+        atomic.write_bytes(folder.loss_curves, plots.encode(plots.loss_curves(log)))
