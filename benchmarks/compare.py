@@ -11,9 +11,8 @@ from networks import TRIALS, run_dir, score_behind, untuned_nights
 
 from n2d3_core.experiments.comparing import FRONT_ENDS
 from n2d3_core.media.paths import tables_folder
-from n2d3_core.understanding.config import Task
 
-TASKS: tuple[Task, ...] = ("classify", "segment")
+TASKS = ("classify", "segment")
 NETWORKS = {"day_only": "day only", "full": "UniPrior"}
 
 if __name__ == "__main__":

@@ -10,7 +10,9 @@ from typing import Any
 from measuring import best_seconds
 
 from n2d3_core import datasets
+from n2d3_core.understanding.tasks import TASKS, find_task
 
+_CLASSIFY, _SEGMENT, _DETECT = (find_task(name).datasets for name in TASKS)
 # For a number n: each reader's table and name, and its files, with {} for the numbers below n.
 _MASKED = "{0}/images/{{}}.jpg", "{0}/masks/{{}}.png"
 _LAYOUTS: dict[str, tuple[Mapping[str, Any], str, list[str]]] = {
@@ -26,30 +28,30 @@ _LAYOUTS: dict[str, tuple[Mapping[str, Any], str, list[str]]] = {
         "bdd100k",
         ["images/100k/train/{}.jpg", "images/100k/val/{}.jpg"],
     ),
-    "class folders, as CODaN's": (datasets.CLASSIFICATION, "folder", ["a/{}.jpg", "b/{}.jpg"]),
+    "class folders, as CODaN's": (_CLASSIFY, "folder", ["a/{}.jpg", "b/{}.jpg"]),
     "mask folders": (
-        datasets.SEGMENTATION,
+        _SEGMENT,
         "folder",
         [n.format(s) for s in ("train", "test_day") for n in _MASKED],
     ),
     "Cityscapes": (
-        datasets.SEGMENTATION,
+        _SEGMENT,
         "cityscapes",
         [f"leftImg8bit/{s}/a/{{}}_leftImg8bit.png" for s in ("train", "val")]
         + [f"gtFine/{s}/a/{{}}_gtFine_labelIds.png" for s in ("train", "val")],
     ),
     "ACDC, as the other night sets": (
-        datasets.SEGMENTATION,
+        _SEGMENT,
         "acdc",
         ["rgb_anon/night/val/a/{}_rgb_anon.png", "gt/night/val/a/{}_gt_labelTrainIds.png"],
     ),
     "WIDER FACE": (
-        datasets.FACE_DETECTION,
+        _DETECT,
         "wider-face",
         ["WIDER_train/images/{}.jpg", "WIDER_val/images/{}.jpg"],
     ),
-    "DARK FACE": (datasets.FACE_DETECTION, "dark-face", ["image/{}.png", "label/{}.txt"]),
-    "FDDB": (datasets.FACE_DETECTION, "fddb", ["images/{}.jpg"]),
+    "DARK FACE": (_DETECT, "dark-face", ["image/{}.png", "label/{}.txt"]),
+    "FDDB": (_DETECT, "fddb", ["images/{}.jpg"]),
 }
 _BOX = {"category": "car", "box2d": {"x1": 0, "y1": 0, "x2": 50, "y2": 50}}
 

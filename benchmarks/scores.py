@@ -16,12 +16,13 @@ from n2d3_core import translate
 from n2d3_core.datasets import read_dataset
 from n2d3_core.evaluation import reports
 from n2d3_core.evaluation.scoring import CONTROLS, Scorer, applying
-from n2d3_core.experiments.progress import ProgressBars
+from n2d3_core.experiments.evaluating import open_segmenter
 from n2d3_core.inference.pictures import open_translator
 from n2d3_core.media import atomic
 from n2d3_core.media.paths import default_data_root, tables_folder
 from n2d3_core.media.pictures import list_pictures, read_picture, resize_picture
 from n2d3_core.ops.devices import pick_device
+from n2d3_core.progress import bars
 
 METRICS = {
     "bdd100k": ["inception", "dinov2", "objects", "lpips", "ssim"],
@@ -41,8 +42,8 @@ def score_sets(data: Path, segmenter: Path, model: str | None) -> None:
     methods = CONTROLS | {"shipped model": applying(open_translator(model, device), device)}
     for name, metrics in METRICS.items():
         dataset = read_dataset(name, data / name)
-        scorer = Scorer(dataset, metrics, device, ProgressBars().track, segmenter)
-        seen = {label: scorer.observe(method, label) for label, method in methods.items()}
+        scorer = Scorer(dataset, metrics, device, bars, open_segmenter(segmenter, device))
+        seen = scorer.observe(methods)
         parts = {name: dataset.test.night}
         if name == "bdd100k":  # Settings were chosen on every second frame, from the first.
             parts["bdd100k, other half"] = dataset.test.night[1::2]

@@ -1,6 +1,7 @@
 import json
 import os
 from pathlib import Path
+from unittest.mock import Mock
 
 import lpips
 import numpy as np
@@ -16,11 +17,11 @@ from n2d3_core import cli, evaluate
 from n2d3_core.datasets import read_dataset
 from n2d3_core.datasets.layout import Box, Dataset, NightAndDay
 from n2d3_core.errors import DataError, ModelError, SettingsError
-from n2d3_core.evaluation import realism, similarity
-from n2d3_core.evaluation.scoring import Scorer, untranslated
+from n2d3_core.evaluation import engine, realism, similarity
+from n2d3_core.evaluation.engine import Translated
+from n2d3_core.evaluation.scoring import CONTROLS, Scorer, untranslated
 from n2d3_core.experiments.evaluating import find_results
-from n2d3_core.experiments.translator_plan import plan_training
-from n2d3_core.experiments.translator_training import train_translator
+from n2d3_core.experiments.training import configure_run, train
 from n2d3_core.media.pretrained import Pretrained
 from n2d3_core.media.tensors import to_tensor
 
@@ -47,6 +48,20 @@ def test_the_scorer_tells_a_faithful_method_from_one_that_erases(
     assert realism.INCEPTION in scores.protocol["kid"]
     assert scores.protocol["objects"].startswith("6 boxes")
     assert "gone.png" in scores.unreadable[0]
+
+
+def test_each_picture_is_decoded_once_for_all_methods_and_metrics(
+    tmp_path, write_pictures, monkeypatch
+):
+    monkeypatch.setattr(realism, "FEWEST_PICTURES", 2)
+    monkeypatch.setattr(engine, "read_picture", read := Mock(wraps=engine.read_picture))
+    paths = write_pictures(tmp_path, ["a.png", "b.png", "c.png", "d.png"])
+    boxes = {path: [Box("car", 0, 0, 24, 24)] for path in paths}
+    data = Dataset(None, NightAndDay(paths[:2], paths[2:]), boxes)
+    assert list(Scorer(data, ["dinov2", "objects", "ssim"], CPU).compare(CONTROLS).protocol) == [
+        *("fd_dinov2", "objects", "ssim")
+    ]
+    assert sorted(call.args[0] for call in read.call_args_list) == paths
 
 
 @pytest.fixture
@@ -196,21 +211,21 @@ def test_a_finished_run_is_scored_again_with_the_standard_weights(
     parts = ("trainA", "trainB", "testA", "testB")
     write_pictures(tmp_path / "cut", [f"{part}/{n}.png" for part in parts for n in "ab"])
     given = tiny | {"data_root": tmp_path / "cut", "steps": 1, "scores": "inception"}
-    assert realism.INCEPTION in train_translator(plan_training(**given))["protocol"]["fid"]
+    assert realism.INCEPTION in train(**given).metrics["protocol"]["fid"]
     monkeypatch.delattr("n2d3_core.experiments.runs.fit")
-    plan = plan_training(**given, inception_weights=standard[0])
-    assert "from pt_inception.pth" in train_translator(plan)["protocol"]["fid"]
+    run = configure_run(**given, inception_weights=standard[0])
+    assert "from pt_inception.pth" in run.train()["protocol"]["fid"]
 
     other = standard[1].state_dict() | {"fc.bias": torch.ones(1008)}
     torch.save(other, same_name := tmp_path / "pt_inception.pth")
-    assert plan_training(**given, inception_weights=same_name).held_out != plan.held_out
+    assert configure_run(**given, inception_weights=same_name).held_out != run.held_out
 
 
 @pytest.mark.parametrize("name", ["no such model file", "not the FID Inception weights"])
 def test_wrong_inception_weights_are_refused_before_training(tiny, tmp_path, name):
     torch.save({"weight": torch.ones(1)}, tmp_path / "not the FID Inception weights.pth")
     with pytest.raises(ModelError, match=f"pth: {name}"):
-        plan_training(**tiny, inception_weights=tmp_path / f"{name}.pth")
+        configure_run(**tiny, inception_weights=tmp_path / f"{name}.pth")
 
 
 def test_lpips_is_its_definition_at_the_papers_size(night):
@@ -224,7 +239,7 @@ def test_lpips_is_its_definition_at_the_papers_size(night):
         expected = sum(
             (head * (a - b) ** 2).sum(1).mean() for head, (a, b) in zip(heads, layers, strict=True)
         )
-        found = similarity.lpips(CPU).observe(Path(), first, second)
+        found = similarity.lpips(CPU).observe(Translated(Path(), first, second))
     assert found == pytest.approx(float(expected), abs=1e-4)
 
 

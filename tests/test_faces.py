@@ -2,7 +2,6 @@ import contextlib
 import json
 import random
 from pathlib import Path
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,23 +9,24 @@ import torch
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from torchvision import ops
 
 from n2d3_core import cli, detect_faces
-from n2d3_core.datasets import FACE_DETECTION, read_with
+from n2d3_core.datasets import read_with
 from n2d3_core.datasets.face_windows import FaceStream
-from n2d3_core.datasets.layout import Example, LabelledSet
+from n2d3_core.datasets.layout import Example
 from n2d3_core.errors import DataError, SettingsError
-from n2d3_core.evaluation.precision import average_precision_of_draws, match_boxes
-from n2d3_core.evaluation.predictions import Prediction
-from n2d3_core.evaluation.task_scores import score_task
-from n2d3_core.experiments.prior_plan import plan_prior_training
-from n2d3_core.experiments.prior_training import train_with_prior
+from n2d3_core.evaluation.engine import Prediction
+from n2d3_core.evaluation.precision import AveragePrecision, match_boxes
+from n2d3_core.experiments.training import configure_run
 from n2d3_core.inference.cores import Cores
+from n2d3_core.ops.boxes import box_iou, giou_loss, has_area
 from n2d3_core.understanding import dsfd
-from n2d3_core.understanding.config import PRESETS, UniPriorConfig
-from n2d3_core.understanding.detection import has_area, ignored_boxes
-from n2d3_core.understanding.light_detector import LightDetector
+from n2d3_core.understanding.config import UniPriorConfig
+from n2d3_core.understanding.detection import ignored_boxes
+from n2d3_core.understanding.tasks.face_detection import TASK, DualShotDetector, LightDetector
 
+FACE_DETECTION = TASK.datasets
 WIDER = """0--Parade/a.jpg
 3
 10 20 30 40 0 0 0 0 0 0 
@@ -72,9 +72,9 @@ def test_boxes_to_ignore_change_a_runs_scores_and_not_the_digest_that_it_resumes
     labels, text = sets / LABEL_FILES["wider-face"][0], WIDER.partition("0--Parade/none")[0]
     labels.write_text(text)
     given = {"dataset": "wider-face", "data_root": sets, "method": "day_only", "steps": 1}
-    plan = plan_prior_training("detect_faces", device="cpu", height=32, width=32, **given)
-    assert plan.config["examples"].endswith("labels 5a9b3ce0ce09")  # As format 1 has it.
-    assert train_with_prior(plan)["held_out"].endswith("2 boxes ignored")
+    run = configure_run("detect_faces", device="cpu", height=32, width=32, **given)
+    assert run.record["examples"].endswith("labels 5a9b3ce0ce09")  # As format 1 has it.
+    assert run.train()["held_out"].endswith("2 boxes ignored")
 
 
 @pytest.mark.parametrize("name", LABEL_FILES)
@@ -155,10 +155,10 @@ def test_ap_is_cocos_and_pictures_without_faces_count(crowds):
     reference = COCOeval(coco, coco.loadRes(results), "bbox")
     for stage in (reference.evaluate, reference.accumulate, reference.summarize):
         stage()
-    score, everything = average_precision_of_draws(matches), torch.arange(30)
+    score, everything = AveragePrecision().statistics(matches)["ap50"], torch.arange(30)
     assert 20 < score(everything) == pytest.approx(100 * reference.stats[1])
     assert score(everything[everything % 4 > 0]) > score(everything)
-    twice = average_precision_of_draws([matches[1], matches[1], matches[2]])(torch.arange(3))
+    twice = AveragePrecision().estimate([matches[1], matches[1], matches[2]])["ap50"].value
     assert score(torch.tensor([1, 1, 2])) == pytest.approx(twice)
 
 
@@ -181,6 +181,28 @@ def test_windows_move_faces_and_boxes_together(tmp_path, ignored):
             overlaps.append(float((window[1, top:bottom, left:right] > 0.35).float().mean()))
     assert len(overlaps) > (30 if ignored else 50)
     assert min(overlaps) > 0.8
+
+
+def test_overlaps_and_suppression_are_torchvisions():
+    first, second = (
+        torch.cat([at := torch.rand(400, 2) / 2, at + 0.01 + torch.rand(400, 2) / 4], 1)
+        for _ in range(2)
+    )
+    torch.testing.assert_close(box_iou(first, second), ops.box_iou(first, second))
+    torch.testing.assert_close(
+        giou_loss(first, second), ops.generalized_box_iou_loss(first, second)
+    )
+    logits = torch.rand(400)
+    faces = LightDetector([8] * 4, 6).answer(torch.cat([logits[:, None], first], 1), (100, 100))
+    torch.testing.assert_close(faces[:, 4], logits[ops.nms(first, logits, 0.3)].sigmoid())
+
+
+def test_matching_a_crowd_in_parts_is_matching_it_at_once(monkeypatch):
+    anchors, faces = (torch.cat([at := torch.rand(n, 2), at + 0.1], 1) for n in (2000, 300))
+    in_parts = dsfd.match(anchors, faces)
+    monkeypatch.setattr(dsfd, "AT_ONCE", len(faces))
+    assert torch.equal(in_parts, dsfd.match(anchors, faces))
+    assert in_parts.max() > 256
 
 
 def stages(height, width):
@@ -212,7 +234,7 @@ def test_a_shots_loss_by_hand():
     ]
 
 
-@pytest.mark.parametrize("kind", [dsfd.DualShot, LightDetector])
+@pytest.mark.parametrize("kind", [DualShotDetector, LightDetector])
 def test_a_head_learns_where_a_face_is_and_bears_a_picture_without_one(kind):
     head, maps = kind([8] * 4, 16), stages(96, 128)
     face = torch.tensor([[[0.5, 0.2, 0.8, 0.7]]])
@@ -227,7 +249,7 @@ def test_a_head_learns_where_a_face_is_and_bears_a_picture_without_one(kind):
     assert head.anchors(torch.rand(1, 12, 12), face, (3, 4)).tolist() == [1 * 4 + 2]
 
 
-@pytest.mark.parametrize("kind", [dsfd.DualShot, LightDetector])
+@pytest.mark.parametrize("kind", [DualShotDetector, LightDetector])
 @pytest.mark.parametrize("box", [[0.1, 0.1, 0.4, 0.6], [0.2, 0.2, 0.22, 0.23]], ids=str)
 def test_a_box_to_ignore_is_neither_a_face_nor_background(kind, box):
     head, face = kind([8] * 4, 6), [0.6, 0.3, 0.9, 0.8]
@@ -258,33 +280,31 @@ def test_a_detection_in_a_box_to_ignore_costs_no_precision():
 
     def score(ignored):
         example = Example(Path("a.png"), (face,), ignored=ignored)
-        seen = [Prediction(example, torch.zeros(0), (40, 40), torch.tensor([face]), found)]
-        tester = Mock(**{"network.task": "detect_faces"})
-        tester.predict.return_value = tester.predict_night.return_value = seen
-        return score_task(tester, LabelledSet(["face"], [], [example], [example]))["night_ap50"]
+        seen = [Prediction(example, torch.zeros(0), (40, 40), 1, torch.tensor([face]), found)]
+        return TASK.score.estimate([TASK.score.observe(seen)])["ap50"].value
 
     assert [score(()), score((invalid,))] == [50, 100]
 
 
 def test_the_demonstrations_settings_stay_with_the_samples(sets):
-    real = plan_prior_training("detect_faces", dataset="fddb", data_root=sets, preset="fast")
-    assert (real.recipe, real.data.light) == (
-        UniPriorConfig(**PRESETS["detect_faces"]["fast"]),
-        0.01,
-    )
-    shown = plan_prior_training("detect_faces")
-    assert shown.recipe.least_light <= shown.data.light == 0.001
+    real = configure_run("detect_faces", dataset="fddb", data_root=sets, preset="fast")
+    preset = UniPriorConfig(**TASK.presets["fast"])
+    for name in preset.preset_settings():
+        assert getattr(real.config, name) == getattr(preset, name)
+    assert real.data.light == 0.01
+    shown = configure_run("detect_faces")
+    assert shown.config.least_light <= shown.data.light == 0.0007
 
 
 def test_a_trained_detector_finds_faces_by_command_and_in_python(tmp_path):
-    plan = plan_prior_training("detect_faces", method="twins", device="cpu")
-    metrics = train_with_prior(plan)
+    run = configure_run("detect_faces", method="twins", device="cpu")
+    metrics = run.train()
     assert min(metrics["day_ap50"], metrics["night_ap50"]) > 60
-    assert metrics["ap50_by_light"]["0.001"] == pytest.approx(metrics["night_ap50"])
-    assert list(metrics["ap50_by_light"]) == ["0.001", "0.003", "0.01", "0.03", "0.1"]
+    assert metrics["ap50_by_light"]["0.0007"] == pytest.approx(metrics["night_ap50"])
+    assert list(metrics["ap50_by_light"]) == ["0.0007", "0.001", "0.003", "0.01", "0.03", "0.1"]
     assert "synthetic" in metrics["protocol"]["night"]
 
-    example = next(example for example in plan.data.day if len(example.label) == 1)
+    example = next(example for example in run.data.day if len(example.label) == 1)
     Image.open(example.path).resize((768, 576)).save(source := tmp_path / "a.png")
     with pytest.raises(SystemExit, match="0"):
         cli.main(
@@ -293,16 +313,16 @@ def test_a_trained_detector_finds_faces_by_command_and_in_python(tmp_path):
                 str(source),
                 "-o",
                 str(tmp_path / "out"),
-                f"--model={plan.run.path}",
+                f"--model={run.folder.path}",
                 "--least-score=0.2",
             ]
         )
     record = json.loads((tmp_path / "out" / "a.png.json").read_text())
     with Cores() as cores, cores.taken(768 * 576):  # Convolutions round by the number of threads.
-        faces = detect_faces(source, plan.run.model, least_score=0.2)
+        faces = detect_faces(source, run.folder.model, least_score=0.2)
     assert record == {"width": 768, "height": 576, "faces": [face._asdict() for face in faces]}
     assert match_boxes(3 * torch.tensor(example.label), torch.tensor(faces)).hits[0]
     assert Image.open(tmp_path / "out" / "a.png").size == (768, 576)
-    assert detect_faces(torch.zeros(2, 3, 1, 1), plan.run.model, least_score=0.99) == [[], []]
+    assert detect_faces(torch.zeros(2, 3, 1, 1), run.folder.model, least_score=0.99) == [[], []]
     with pytest.raises(SettingsError, match="least_score cannot be 30"):
-        detect_faces(source, plan.run.model, least_score=30)
+        detect_faces(source, run.folder.model, least_score=30)

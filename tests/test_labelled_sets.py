@@ -5,11 +5,15 @@ import pytest
 import torch
 from PIL import Image
 
-from n2d3_core.datasets import CLASSIFICATION, SEGMENTATION, bdd100k, read_dataset, read_with
+from n2d3_core.datasets import bdd100k, read_dataset, read_with
 from n2d3_core.datasets.examples import ExampleStream, balanced, synthetic_night
 from n2d3_core.datasets.layout import Example
 from n2d3_core.errors import DataError, PictureError
 from n2d3_core.media.masks import read_mask
+from n2d3_core.understanding.tasks import find_task
+
+CLASSIFICATION, SEGMENTATION = (find_task(name).datasets for name in ("classify", "segment"))
+
 
 TWO_CLASSES = [f"train/{name}/{n}.png" for name in ("cat", "dog") for n in (1, 2)]
 CODAN = ["Bicycle", "Car", "Motorbike", "Bus", "Boat", "Cat", "Dog", "Bottle", "Cup", "Chair"]

@@ -18,7 +18,7 @@ from n2d3_core.evaluation.distances import (
     kernel_distance,
     kernel_distance_of_draws,
 )
-from n2d3_core.evaluation.estimates import bootstrap, bootstrap_confusion, bootstrap_mean
+from n2d3_core.evaluation.estimates import bootstrap, bootstrap_mean
 from n2d3_core.evaluation.matching import sift_matches
 from n2d3_core.evaluation.similarity import structural_similarity
 from n2d3_core.media.cache import remembered
@@ -119,7 +119,8 @@ def test_miou_matches_scikit_learn_over_the_whole_set():
     # Class 4 is only predicted and counts as 0; classes 5 and 6 never occur and do not count.
     expected = jaccard_score(masks[kept], predicted[kept], average="macro")
     tallies = [confusion.sparse_confusion(*pair, 7) for pair in zip(masks, predicted, strict=True)]
-    assert bootstrap_confusion(confusion.mean_iou, tallies).value == pytest.approx(100 * expected)
+    metric = confusion.PredictedClasses({"miou": confusion.mean_iou})
+    assert metric.estimate(tallies)["miou"].value == pytest.approx(100 * expected)
 
 
 def test_class_255_of_a_classifier_is_not_ignored():

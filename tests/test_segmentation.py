@@ -7,16 +7,17 @@ from test_training import as_options
 
 from n2d3_core import cli, segment
 from n2d3_core.augment.scene_twins import scene_twins
-from n2d3_core.datasets import SEGMENTATION, read_with
-from n2d3_core.datasets.examples import ExampleReader
+from n2d3_core.datasets import read_with
 from n2d3_core.errors import DataError, SettingsError
 from n2d3_core.evaluation.confusion import mean_iou, sparse_confusion
-from n2d3_core.experiments.prior_plan import plan_prior_training
-from n2d3_core.experiments.prior_training import train_with_prior
-from n2d3_core.inference.finding import segment_files
+from n2d3_core.experiments.training import configure_run, train
+from n2d3_core.inference.runner import process_files
+from n2d3_core.inference.tasks import segmenter
+from n2d3_core.media.pictures import read_picture
 from n2d3_core.ops.resizing import resize
-from n2d3_core.understanding.segmentation import LightSegmenter
+from n2d3_core.understanding.tasks.segmentation import TASK, LightSegmenter
 
+SEGMENTATION = TASK.datasets
 ROAD, SKY, CAR = 0, 10, 13
 NIGHT_SETS = {
     "acdc": ("rgb_anon/night/val/G1/f_1_rgb_anon", "gt/night/val/G1/f_1_gt_"),
@@ -44,6 +45,10 @@ def cityscapes(tmp_path):
     return tmp_path / "city"
 
 
+def mask_of(example):
+    return example.cut_from(read_picture(example.path), 19)[1].tolist()
+
+
 def night_set(root, name):
     picture, masks = NIGHT_SETS[name]
     save(root, picture)
@@ -55,24 +60,22 @@ def night_set(root, name):
 def test_cityscapes_label_ids_become_train_ids(cityscapes):
     data = read_with(SEGMENTATION, "cityscapes", cityscapes)
     assert (len(data.train), len(data.day), data.synthetic_night) == (2, 1, True)
-    assert ExampleReader(19)(data.day[0])[1].tolist() == [[ROAD, SKY, CAR, 255]]
+    assert mask_of(data.day[0]) == [[ROAD, SKY, CAR, 255]]
 
 
 @pytest.mark.parametrize("name", NIGHT_SETS)
 def test_a_night_set_is_read_as_downloaded_and_only_tests(tmp_path, name):
     data = read_with(SEGMENTATION, name, night_set(tmp_path, name))
-    assert [ExampleReader(19)(e)[1].tolist() for e in data.night] == [[[ROAD, ROAD, CAR, 255]]]
+    assert [mask_of(e) for e in data.night] == [[[ROAD, ROAD, CAR, 255]]]
     with pytest.raises(DataError, match="test_dataset"):
-        plan_prior_training("segment", dataset=name, data_root=tmp_path)
+        configure_run("segment", dataset=name, data_root=tmp_path)
 
 
 def test_one_set_trains_and_another_tests(cityscapes, tmp_path):
     given = {"dataset": "cityscapes", "data_root": cityscapes, "method": "twins", "steps": 1}
-    darkened = train_with_prior(plan_prior_training("segment", **given))
+    darkened = train("segment", **given).metrics
     acdc = night_set(tmp_path / "acdc", "acdc")
-    real = train_with_prior(
-        plan_prior_training("segment", **given, test_dataset="acdc", test_root=acdc)
-    )
+    real = train("segment", **given, test_dataset="acdc", test_root=acdc).metrics
     assert "synthetic" in darkened["protocol"]["night"]
     assert real["protocol"]["night"] == "1 real examples"
     assert np.sum(real["confusion"]["night"], 1)[[ROAD, SKY, CAR]].tolist() == [2, 0, 1]
@@ -130,4 +133,4 @@ def test_the_command_writes_overlays_and_ids_at_the_inputs_size(street_set, tmp_
 
     picture.save(tmp_path / "a.png.mask.png")
     with pytest.raises(SettingsError, match="would both be written"):
-        segment_files([source, tmp_path / "a.png.mask.png"], tmp_path / "out", model)
+        process_files(segmenter(model), [source, tmp_path / "a.png.mask.png"], tmp_path / "out")

@@ -1,5 +1,6 @@
 """One reader for each layout, and the table of a translator's. Each task has its own table."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -26,9 +27,9 @@ TRANSLATION: dict[str, Reader[Dataset]] = {
     "bdd10k-small": _for_translation(street_scenes.FOLDER),
 }
 # The splits that runs of format 1 were trained on.
-TRANSLATION_OF_FORMAT_1 = TRANSLATION | {
-    "alderley": Reader(alderley.read_by_tenths, alderley.LAYOUT, alderley.SOURCE)
-}
+TRANSLATION_OF_FORMAT_1 = ChainMap(
+    {"alderley": Reader(alderley.read_by_tenths, alderley.LAYOUT, alderley.SOURCE)}, TRANSLATION
+)
 
 
 def read_dataset(name: str, root: AnyPath | None = None) -> Dataset:
@@ -49,7 +50,7 @@ def read_with[Set](readers: Mapping[str, Reader[Set]], name: str, root: AnyPath 
         )
     place = Path(root).expanduser() if root else default_data_root(name)
     try:
-        return reader.read(place)
+        data = reader.read(place)
     except MissingDataError as error:
         raise DataError(
             f"Cannot read the {name} data set: {error}.\n"
@@ -57,12 +58,8 @@ def read_with[Set](readers: Mapping[str, Reader[Set]], name: str, root: AnyPath 
             f"Source: {reader.source}\n"
             "Put it there, or name its folder with data_root. See data/README.md."
         ) from None
-
-
-def __getattr__(name: str) -> object:
-    """To be deleted with experiments/prior_plan.py: use `find_task(name).datasets`."""
-    if name != "BY_TASK":
-        raise AttributeError(name)
-    from n2d3_core.understanding.tasks import TASKS, find_task
-
-    return {task: find_task(task).datasets for task in TASKS}
+    kind = Dataset if readers in (TRANSLATION, TRANSLATION_OF_FORMAT_1) else LabelledSet
+    if not isinstance(data, kind):
+        found = type(data).__name__
+        raise DataError(f"The reader of {name} must give a {kind.__name__} here, not a {found}.")
+    return data

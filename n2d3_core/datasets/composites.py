@@ -31,8 +31,9 @@ _PIECES: dict[str, dict[str, Corners]] = {
 _BACKGROUNDS = ("street_b1.jpg", "gc_colosseum.jpg", "es_mfield4.jpg", "gc_mysorePalace.jpg")
 _PORTRAITS = ("collins.jpg", "hopper.jpg")
 _FACE_SHARE = 0.75  # Of each side of a portrait, around its centre.
-# At a hundredth, two such large faces stay so plain that a day detector often finds them all.
-_LIGHT_ON_FACES = 0.001
+# Two such large faces stay so plain that a day detector may find most of them at a thousandth.
+# Much below this, twins no longer help with every seed.
+_LIGHT_ON_FACES = 0.0007
 STREET_PHOTOS = [f"day/{name}" for pieces in _PIECES.values() for name in pieces]
 FACE_PHOTOS = [f"day/{name}" for name in _BACKGROUNDS]
 

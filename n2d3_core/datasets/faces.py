@@ -99,7 +99,7 @@ def read_dark_face(root: Path) -> LabelledSet:
         rows = (line.numbers(4, "x1 y1 x2 y2") for line in lines)
         return _usable([(x1, y1, x2, y2) for x1, y1, x2, y2 in rows], str(file))
 
-    night = [Example(path, faces(path)) for path in pictures_in(root, "image")]
+    night = [Example(path, faces(path), as_stored=True) for path in pictures_in(root, "image")]
     return LabelledSet(CLASSES, [], [], night)
 
 

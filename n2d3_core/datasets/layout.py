@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from n2d3_core.augment.synthetic_night import NIGHT_LIGHT
 from n2d3_core.errors import DataError, PictureError
 from n2d3_core.media.masks import read_mask
 from n2d3_core.media.pictures import cut_box, list_pictures
 
 Corners = tuple[float, float, float, float]
 MAX_LABEL_BYTES = 2**28
-NIGHT_LIGHT = 0.01
 
 
 class Box(NamedTuple):
@@ -50,13 +50,15 @@ class Dataset:
 class Example(NamedTuple):
     """A picture, or its part within `corners`, and its class, its mask file or its faces.
 
-    What lies in the `ignored` boxes is neither a face nor background.
+    What lies in the `ignored` boxes is neither a face nor background. A benchmark whose
+    published scores pass over its colour profiles is read `as_stored`.
     """
 
     path: Path
     label: int | Path | tuple[Corners, ...]
     corners: Corners | None = None
     ignored: tuple[Corners, ...] = ()
+    as_stored: bool = False
 
     def cut_from(self, picture: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
         """Its part of its picture, and its class (), its mask (H, W) or its faces (N, 4)."""

@@ -5,7 +5,7 @@ It scores translators in `evaluation.scoring`, and tasks' networks in `understan
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -97,10 +97,12 @@ class Engine:
     def __init__(self, progress: Progress = silent) -> None:
         self._progress, self.left_out = progress, LeftOut("Scoring")
 
-    def decode(self, paths: Iterable[Path], label: str) -> Iterator[tuple[Path, np.ndarray]]:
+    def decode(
+        self, paths: Iterable[Path], label: str, as_stored: Container[Path] = ()
+    ) -> Iterator[tuple[Path, np.ndarray]]:
         for path in self._progress(list(dict.fromkeys(paths)), label):
             with self.leaving_out():
-                yield path, read_picture(path)
+                yield path, read_picture(path, path in as_stored)
 
     def tally[Seen](
         self, cases: Iterable[tuple[str, Path, Seen]], metrics: Mapping[str, Metric[Seen]]

@@ -12,15 +12,16 @@ from n2d3_core import plots
 from n2d3_core.augment.camera import brighten, gain_for_mean
 from n2d3_core.datasets.layout import spread
 from n2d3_core.evaluation import confusion
+from n2d3_core.evaluation.engine import Engine, Prediction
 from n2d3_core.evaluation.estimates import Estimate
 from n2d3_core.evaluation.precision import RECALLS
-from n2d3_core.evaluation.predictions import Prediction, Tester
-from n2d3_core.experiments.prior_plan import PriorPlan
+from n2d3_core.experiments.uniprior_run import UniPriorRun
 from n2d3_core.inference.models import open_network
 from n2d3_core.media import overlays
 from n2d3_core.media.tensors import to_array
 from n2d3_core.notebook.displays import Photos, show, show_table
 from n2d3_core.ops.resizing import resize
+from n2d3_core.understanding import scoring
 
 _GAMMA = 0.45
 
@@ -38,24 +39,24 @@ def show_metrics(runs: Mapping[str, Mapping[str, Any]]) -> None:
     display(Markdown("\n".join(f"- {name}: {text}" for name, text in first["protocol"].items())))
 
 
-def show_mistakes(plan: PriorPlan, count: int = 6) -> None:
+def show_mistakes(run: UniPriorRun, count: int = 6) -> None:
     """Display night examples that a finished classifier gets wrong, from a spread of them."""
-    classes = plan.data.classes
-    if wrong := spread([p for p in _predict(plan, 120) if p.predicted != p.truth], count):
+    classes = run.data.classes
+    if wrong := spread([p for p in _predict(run, 120) if p.predicted != p.truth], count):
         titles = [f"{classes[int(w.truth)]}\nseen as {classes[int(w.predicted)]}" for w in wrong]
         rows = {
-            _night(plan): [w.seen for w in wrong],
+            _night(run): [w.seen for w in wrong],
             "brightened": [w.seen**_GAMMA for w in wrong],
         }
         caption = "Night examples that the classifier gets wrong."
         show(plots.picture_grid(rows, titles), caption, [w.example.path for w in wrong])
 
 
-def show_masks(plan: PriorPlan, photos: Photos = ()) -> None:
-    """Display a finished segmenter's answers for a few held-out nights."""
-    if found := _predict(plan, 4):
+def show_masks(run: UniPriorRun, photos: Photos = ()) -> None:
+    """Display a finished segmenter's predictions for a few held-out nights."""
+    if found := _predict(run, 4):
         rows = {
-            _night(plan): [to_array(resize(p.seen[None], p.size))[0] for p in found],
+            _night(run): [to_array(resize(p.seen[None], p.size))[0] for p in found],
             "prediction": [overlays.colour_mask(p.predicted.numpy()) for p in found],
             "truth": [overlays.colour_mask(p.truth.numpy()) for p in found],
         }
@@ -63,16 +64,16 @@ def show_masks(plan: PriorPlan, photos: Photos = ()) -> None:
         show(plots.picture_grid(rows), caption, photos)
 
 
-def show_class_iou(plan: PriorPlan, metrics: Mapping[str, Any]) -> None:
+def show_class_iou(run: UniPriorRun, metrics: Mapping[str, Any]) -> None:
     scores = {
         part: confusion.class_iou(torch.tensor(m)) for part, m in metrics["confusion"].items()
     }
     if scores:
         caption = "IoU of each class that is present or predicted."
-        show(plots.class_bars(scores, plan.data.classes, "IoU, %"), caption)
+        show(plots.class_bars(scores, run.data.classes, "IoU, %"), caption)
 
 
-def show_faces(plan: PriorPlan, photos: Photos = (), least_score: float = 0.3) -> None:
+def show_faces(run: UniPriorRun, photos: Photos = (), least_score: float = 0.3) -> None:
     """Display a finished detector's boxes on a few held-out nights."""
 
     def boxed(found: Prediction) -> np.ndarray:
@@ -83,19 +84,19 @@ def show_faces(plan: PriorPlan, photos: Photos = (), least_score: float = 0.3) -
             truth, [b for b in found.predicted.tolist() if b[4] >= least_score]
         )
 
-    if found := _predict(plan, 4):
+    if found := _predict(run, 4):
         rows = {
-            _night(plan): [to_array(resize(p.seen[None], p.size))[0] for p in found],
+            _night(run): [to_array(resize(p.seen[None], p.size))[0] for p in found],
             "brightened": [boxed(p) for p in found],
         }
         caption = "What the detector sees, and its boxes in yellow over the true ones in blue."
         show(plots.picture_grid(rows), caption, photos)
 
 
-def show_precision(runs: Mapping[str, Mapping[str, Any]], plan: PriorPlan) -> None:
+def show_precision(runs: Mapping[str, Mapping[str, Any]], run: UniPriorRun) -> None:
     """Display the curves behind face detectors' AP."""
     lines = {
-        f"{name}, {_night(plan) if part == 'night' else part}": torch.tensor(curve)
+        f"{name}, {_night(run) if part == 'night' else part}": torch.tensor(curve)
         for name, metrics in runs.items()
         for part, curve in metrics["precision"].items()
     }
@@ -104,10 +105,12 @@ def show_precision(runs: Mapping[str, Mapping[str, Any]], plan: PriorPlan) -> No
         show(figure, "Precision against recall. AP is each curve's mean height.")
 
 
-def _predict(plan: PriorPlan, count: int) -> list[Prediction]:
-    tester = Tester(open_network(plan.task, plan.run.model, plan.device))
-    return list(tester.predict_night(replace(plan.data, night=spread(plan.data.night, count))))
+def _predict(run: UniPriorRun, count: int) -> list[Prediction]:
+    network = open_network(run.task, run.folder.model, run.device)
+    few = replace(run.data, night=spread(run.data.night, count))
+    conditions = {"night": scoring.night(network, few, few.light)}
+    return [found for _, found in scoring.predict(network, conditions, Engine())]
 
 
-def _night(plan: PriorPlan) -> str:
-    return "synthetic night" if plan.data.synthetic_night else "night"
+def _night(run: UniPriorRun) -> str:
+    return "synthetic night" if run.data.synthetic_night else "night"

@@ -14,10 +14,24 @@ from n2d3_core.media.tensors import without_autocast
 from n2d3_core.ops.resizing import resize
 from n2d3_core.physics.signal_prior import SignalPrior
 from n2d3_core.understanding.config import UniPriorConfig
+from n2d3_core.understanding.resnet import RESNETS, ResNet
 from n2d3_core.understanding.stem import add_prior, join
 from n2d3_core.understanding.tasks import Task, find_task
 
 _STRIDES = [4, 8, 16, 32]
+
+
+def _backbone(config: UniPriorConfig, pretrained: bool) -> tuple[nn.Module, list[int]]:
+    """The network, and the channels of its stages."""
+    architecture = config.backbone.removeprefix("timm/").partition(".")[0]
+    if architecture in RESNETS and not pretrained:
+        resnet = ResNet(architecture, config.stages)
+        return resnet, resnet.channels
+    wanted = (-4, -3, -2, -1)[: config.stages]
+    network = create_network(config.backbone, pretrained, features_only=True, out_indices=wanted)
+    if network.feature_info.reduction() != _STRIDES[: config.stages]:
+        raise ModelError(f"backbone {config.backbone} has no stages at strides {_STRIDES}.")
+    return network, network.feature_info.channels()
 
 
 class TaskNetwork(nn.Module):
@@ -32,13 +46,7 @@ class TaskNetwork(nn.Module):
     ) -> None:
         super().__init__()
         self.task, self.config, self.classes = find_task(task), config, tuple(classes)
-        wanted = (-4, -3, -2, -1)[: config.stages]
-        self.backbone = create_network(
-            config.backbone, pretrained, features_only=True, out_indices=wanted
-        )
-        if self.backbone.feature_info.reduction() != _STRIDES[: config.stages]:
-            raise ModelError(f"backbone {config.backbone} has no stages at strides {_STRIDES}.")
-        self.channels: list[int] = self.backbone.feature_info.channels()
+        self.backbone, self.channels = _backbone(config, pretrained)
         self.register_buffer("statistics", input_statistics(self.backbone))
         self.head = self.task.head(self.channels, len(classes), config)
         if config.has_prior:  # Last, so that every method starts from the same head.

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from n2d3_core.datasets.examples import synthetic_night
+from n2d3_core.augment.synthetic_night import synthetic_night
 from n2d3_core.datasets.layout import Example, LabelledSet
 from n2d3_core.evaluation.engine import Engine, Prediction, tallies_of
 from n2d3_core.evaluation.estimates import bootstrap, bootstrap_gain
@@ -139,8 +139,9 @@ def _inputs(
     for row, condition in conditions.items():
         for example in condition.examples:
             wanted[example.path][row].append(example)
+    as_stored = {e.path for each in conditions.values() for e in each.examples if e.as_stored}
     classes, pending = len(network.classes), torch.empty(0)
-    for path, picture in engine.decode(wanted, "held out"):
+    for path, picture in engine.decode(wanted, "held out", as_stored):
         for row, examples in wanted[path].items():
             changed = conditions[row].change(picture)
             for example in examples:

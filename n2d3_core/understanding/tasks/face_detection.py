@@ -205,7 +205,7 @@ TASK = Task(
         "longest_side": 160,
         "zoom": 1.2,
         "teacher_tokens": 9,
-        "least_light": 0.001,
+        "least_light": 0.0005,
     },
     own_settings=["longest_side", "head"],
     training_data=_windows,
