@@ -13,22 +13,20 @@ import pandas as pd
 import torch
 from networks import TRIALS, run_dir
 
+from n2d3_core import train
 from n2d3_core.evaluation.confusion import class_iou
-from n2d3_core.experiments.prior_plan import plan_prior_training
-from n2d3_core.experiments.prior_training import train_with_prior
 from n2d3_core.media.paths import tables_folder
-from n2d3_core.understanding.config import Task
 
 PARTS = ("day", "night", "night_other_half", "night_enhanced")
 
 
-def measure(task: Task, data: Path) -> None:
+def measure(task: str, data: Path) -> None:
     trial, rows, details = TRIALS[task], [], list[dict[str, Any]]()
-    given = {"dataset": trial.dataset, "data_root": data / trial.dataset}
-    budget: dict[str, int] = {"minutes": trial.minutes}
+    given: dict[str, Any] = {"dataset": trial.dataset, "data_root": data / trial.dataset}
+    budget: dict[str, Any] = {"minutes": trial.minutes}
     # The classifier's four methods are compared in ablations.ipynb, over seeds.
     for method in ("full", "day_only") if task == "classify" else ("full", "twins", "day_only"):
-        plan = plan_prior_training(
+        run = train(
             task,
             **given,
             **budget,
@@ -37,7 +35,7 @@ def measure(task: Task, data: Path) -> None:
             enhancer="fast",
             run_dir=run_dir(task, method),
         )
-        metrics = train_with_prior(plan)
+        metrics = run.metrics
         if task != "classify":
             budget = {"steps": metrics["steps"]}
         for part in PARTS:
@@ -49,7 +47,7 @@ def measure(task: Task, data: Path) -> None:
                 print(rows[-1], flush=True)
         if task == "segment":
             by_class = class_iou(torch.tensor(metrics["confusion"]["night"])).tolist()
-            details.append({"method": method} | dict(zip(plan.data.classes, by_class, strict=True)))
+            details.append({"method": method} | dict(zip(run.data.classes, by_class, strict=True)))
         by_light = metrics.get("ap50_by_light", {}).items()
         details += [{"method": method, "light": light, "ap50": ap} for light, ap in by_light]
     for name, table in ((task, rows), (f"{task}_details", details)):

@@ -2,7 +2,7 @@
 
 import ast
 import inspect
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import fields
 from itertools import pairwise
 from pathlib import Path
@@ -12,13 +12,14 @@ from sphinx.application import Sphinx
 
 from n2d3_core import cli
 from n2d3_core.enhancement import config as enhancer
-from n2d3_core.training.settings import PriorSettings, RunSettings, TranslatorSettings
-from n2d3_core.translation import config as translator
-from n2d3_core.understanding import config as uniprior
+from n2d3_core.training.config import RunConfig
+from n2d3_core.translation.config import PRESETS, TranslatorConfig
+from n2d3_core.understanding.config import UniPriorConfig
+from n2d3_core.understanding.tasks import TASKS, find_task
 
 FOLDER = Path(__file__).parents[1] / "generated"
 # Their options are on the parameters page, once.
-_GROUPS_LEFT_OUT = ("**Run**", "**TranslatorConfig")
+_GROUPS_LEFT_OUT = ("**Run**", "**Settings")
 
 
 def meanings(settings: type) -> dict[str, str]:
@@ -32,14 +33,24 @@ def meanings(settings: type) -> dict[str, str]:
     }
 
 
-def table(settings: type, presets: Mapping[str, Mapping[str, Any]]) -> str:
+def table(settings: type, presets: Mapping[str, Mapping[str, Any]], names: Collection[str]) -> str:
     defaults = {field.name: field.default for field in fields(settings)}
     rows = [["Parameter", *presets, "Meaning"], ["---"] * (len(presets) + 2)]
     for name, meaning in meanings(settings).items():
+        if name not in names:
+            continue
         values = (preset.get(name, defaults[name]) for preset in presets.values())
         shown = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]
         rows.append([f"`{name}`", *shown, as_text(meaning)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def run_table(config: type[RunConfig]) -> str:
+    return table(config, {"Default": {}}, meanings(config).keys() - config.preset_settings())
+
+
+def preset_table(config: type[RunConfig], presets: Mapping[str, Mapping[str, Any]]) -> str:
+    return table(config, presets, config.preset_settings())
 
 
 def as_text(words: str) -> str:
@@ -47,21 +58,23 @@ def as_text(words: str) -> str:
 
 
 def parameters() -> str:
-    default: dict[str, dict[str, Any]] = {"Default": {}}
     sections = {
-        "Every trainer": table(RunSettings, default),
-        "The translator's run": table(TranslatorSettings, default),
-        "The translator's recipe": table(translator.TranslatorConfig, translator.PRESETS),
-        "UniPrior's runs": table(PriorSettings, default),
+        "Every trainer": run_table(RunConfig),
+        "The translator's run": run_table(TranslatorConfig),
+        "The translator's presets": preset_table(TranslatorConfig, PRESETS),
+        "UniPrior's runs": run_table(UniPriorConfig),
         **{
-            f"The recipe of `{task}`": table(uniprior.UniPriorConfig, presets)
-            for task, presets in uniprior.PRESETS.items()
+            f"The presets of `{task}`": preset_table(UniPriorConfig, find_task(task).presets)
+            for task in TASKS
         },
-        "The enhancer's recipe": table(enhancer.EnhancerConfig, enhancer.PRESETS),
+        "The enhancer's presets": table(
+            enhancer.EnhancerConfig, enhancer.PRESETS, meanings(enhancer.EnhancerConfig)
+        ),
     }
     opening = (
         "# Parameters\n\nEach is `-p batch_size 8` to papermill, `--batch-size 8` on the command "
-        "line, and `batch_size=8` in Python. One that is left out follows the preset."
+        "line, and `batch_size=8` in Python. One that is left out follows the preset. Every "
+        "trainer also takes [`losses` of your own](../training.md#a-loss-of-your-own)."
     )
     return "\n\n".join([opening, *(f"## {title}\n\n{body}" for title, body in sections.items())])
 

@@ -20,7 +20,7 @@ app = App(
 
 PRESET_OPTIONS = Parameter(name="*")
 _FOLLOWS_PRESET = Parameter(
-    group="By default, the preset's", negative=None, negative_bool="no-", negative_none=()
+    group="Settings, by default the preset's", negative=None, negative_bool="no-", negative_none=()
 )
 
 

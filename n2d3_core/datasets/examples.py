@@ -1,61 +1,29 @@
-"""Labelled examples as arrays: as they are for testing, and varied for training."""
+"""Labelled examples with a class or a mask, augmented for training."""
 
-import zlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
-from n2d3_core.datasets.layout import NIGHT_LIGHT, Example
+from n2d3_core.datasets.layout import Example
 from n2d3_core.datasets.stream import Loaded, Stream
-from n2d3_core.errors import PictureError
-from n2d3_core.media.masks import read_mask
-from n2d3_core.media.pictures import cut_box, read_picture, resize_picture, to_eight_bits
+from n2d3_core.media.pictures import read_picture, resize_picture, to_eight_bits
 from n2d3_core.media.tensors import to_tensor
 
-Change = Callable[[np.ndarray], np.ndarray]
 _HEADROOM = 1.25  # Kept this much larger than the network's input, to cut windows from.
 
 
 class ExampleReader:
-    """Each whole picture goes through `changes`, such as darkening, before a box is cut from it."""
-
-    def __init__(self, classes: int, changes: Sequence[Change] = ()) -> None:
-        self._classes, self._changes = classes, changes
-        self._picture = lru_cache(maxsize=1)(self._changed)  # A frame's boxes follow each other.
+    def __init__(self, classes: int) -> None:
+        self._classes = classes
+        self._picture = lru_cache(maxsize=1)(read_picture)  # A frame's boxes follow each other.
 
     def __call__(self, example: Example) -> tuple[np.ndarray, np.ndarray]:
-        """The example's pixels, and its class (), its mask (H, W) or its faces (N, 4)."""
-        picture = self._picture(example.path)
-        if example.corners:
-            picture = cut_box(picture, example.corners)
-            if not picture.size:
-                raise PictureError(f"{example.path}: the box {example.corners} lies outside it")
-        if isinstance(example.label, Path):
-            return picture, read_mask(example.label, picture.shape, self._classes)
-        if isinstance(example.label, tuple):
-            return picture, np.array(example.label, np.float32).reshape(-1, 4)
-        return picture, np.array(example.label)
-
-    def _changed(self, path: Path) -> np.ndarray:
-        picture = read_picture(path)
-        for change in self._changes:
-            picture = change(picture)
-        return picture
-
-
-def synthetic_night(day: np.ndarray, light: float = NIGHT_LIGHT) -> np.ndarray:
-    """A fixed test: this share of the light, 2,000 photons for white, 8 bits, JPEG quality 75."""
-    rng = np.random.default_rng(zlib.crc32(day.tobytes()))
-    photons = rng.poisson((to_eight_bits(day) / 255) ** 2.2 * light * 2000)
-    dark = (255 * (photons / 2000).clip(0, 1) ** (1 / 2.2)).round().astype(np.uint8)
-    _, encoded = cv2.imencode(".jpg", dark[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 75])
-    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB))
+        return example.cut_from(self._picture(example.path), self._classes)
 
 
 def balanced(examples: Sequence[Example]) -> list[Example]:

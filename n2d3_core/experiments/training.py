@@ -16,6 +16,10 @@ from n2d3_core.understanding.tasks import Task, find_task
 Losses = Loss[Any] | str | Sequence[Loss[Any] | str] | None
 
 
+@overload
+def train(task: None = None, **arguments: Any) -> TranslatorRun: ...
+@overload
+def train(task: str | Task, **arguments: Any) -> UniPriorRun: ...
 def train(
     task: str | Task | None = None,
     *,
