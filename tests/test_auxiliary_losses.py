@@ -5,11 +5,11 @@ import torch
 from torch.nn import functional as F
 
 from n2d3_core.physics.consistency import consistency_loss
-from n2d3_core.understanding.classification import Classifier
 from n2d3_core.understanding.losses.alignment import alignment_loss
 from n2d3_core.understanding.losses.contrast import contrast_loss, semantic_region
 from n2d3_core.understanding.losses.decoding import PriorDecoder, decoding_loss
-from n2d3_core.understanding.refinenet import RefineNet
+from n2d3_core.understanding.tasks.classification import Classifier
+from n2d3_core.understanding.tasks.segmentation import RefineNetSegmenter
 from n2d3_core.understanding.teacher import Teacher
 
 
@@ -76,8 +76,11 @@ def test_anchors_of_each_task():
     assert Classifier([4], 2).anchors(similarity, torch.zeros(2), (3, 4)).tolist() == [2, 2]
     masks = torch.zeros(2, 6, 8).long()
     masks[0, 4:, 2:], masks[0, 0, 0] = 11, 5  # A person over tokens 9 to 11, and a bit of a pole.
-    assert RefineNet([4] * 4, 19, 4).anchors(similarity, masks, (3, 4)).tolist() == [10, 2]
+    assert RefineNetSegmenter([4] * 4, 19, 4).anchors(similarity, masks, (3, 4)).tolist() == [10, 2]
 
 
 def test_a_wholly_ignored_mask_costs_nothing():
-    assert RefineNet([4] * 4, 19, 4).loss(torch.rand(1, 19, 2, 2), torch.full((1, 8, 8), 255)) == 0
+    assert (
+        RefineNetSegmenter([4] * 4, 19, 4).loss(torch.rand(1, 19, 2, 2), torch.full((1, 8, 8), 255))
+        == 0
+    )

@@ -21,9 +21,10 @@ from n2d3_core.media.tensors import to_tensor, unpack
 from n2d3_core.translation.config import TranslatorConfig
 from n2d3_core.translation.resnet_generator import ResnetGenerator
 from n2d3_core.translation.translator_files import build_generator, save_translator
-from n2d3_core.understanding.config import PRESETS, UniPriorConfig
+from n2d3_core.understanding.config import UniPriorConfig
 from n2d3_core.understanding.network import TaskNetwork
 from n2d3_core.understanding.network_files import save_network
+from n2d3_core.understanding.tasks import TASKS, find_task
 
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
 KINDS = {
@@ -39,8 +40,8 @@ PAPERS_ENHANCER = {"preset": "paper", "clip_weight": 0, "side": 32, "hidden": 8}
 def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     torch.manual_seed(0)
-    for task, presets in PRESETS.items():
-        config = UniPriorConfig(**presets["fast"] | {"backbone": "test_resnet"})
+    for task in TASKS:
+        config = UniPriorConfig(**find_task(task).presets["fast"] | {"backbone": "test_resnet"})
         save_network(folder / task.replace("_", "-"), TaskNetwork(task, config, "abc", False), {})
     config = TranslatorConfig(width=4, crop_height=64, crop_width=64)
     for weight in (generator := build_generator(config)).decoder[-1].parameters():

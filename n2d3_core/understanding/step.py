@@ -90,13 +90,13 @@ class UniPriorStep:
         pictures = torch.cat([self.network.framed(source, aspects) for source in sources])
         with self.autocast:  # In one batch, so that batch norm has one set of statistics for both.
             stages, priors = self.network.encode(pictures)
-            logits = self.network.head(stages).float()
+            logits = self.network.head(stages).float().split(len(day))
 
-        def view(part: slice) -> View:
+        def view(part: slice, logits: Tensor) -> View:
             prior = None if priors is None else priors[part]
-            return View(pictures[part], prior, [stage[part] for stage in stages], logits[part])
+            return View(pictures[part], prior, [stage[part] for stage in stages], logits)
 
-        by_day, dark = view(slice(len(day))), view(slice(-len(day), None))
+        by_day, dark = view(slice(len(day)), logits[0]), view(slice(-len(day), None), logits[-1])
         lesson = self._ask(self.teacher, by_day, stages[0], targets) if self.teacher else None
         total, terms = weighted_sum(
             self.losses, UniPriorOutputs(by_day, dark, targets, lesson, rng)
