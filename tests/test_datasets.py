@@ -9,8 +9,7 @@ from n2d3_core.datasets import TRANSLATION, TRANSLATION_OF_FORMAT_1, bdd100k, re
 from n2d3_core.datasets.crops import CropStream
 from n2d3_core.datasets.layout import Box
 from n2d3_core.errors import DataError, SettingsError
-from n2d3_core.experiments.translator_plan import plan_training
-from n2d3_core.experiments.translator_training import train_translator
+from n2d3_core.experiments.training import configure_run, train
 from n2d3_core.media.paths import default_data_root
 
 
@@ -126,12 +125,12 @@ def test_an_alderley_run_of_format_1_resumes_on_its_own_split(long_alderley, tin
     with monkeypatch.context() as patch:
         patch.setitem(TRANSLATION, "alderley", TRANSLATION_OF_FORMAT_1["alderley"])
         patch.setattr("n2d3_core.training.run_folder.FORMAT_VERSION", 1)
-        train_translator(began := plan_training(**given))
-    began.run.metrics.unlink()
-    resumed = plan_training(**given)
+        began = train(**given)
+    began.folder.metrics.unlink()
+    resumed = configure_run(**given)
     assert names(resumed.scored.test.night) == ["Image16960.jpg"]
-    assert train_translator(resumed)["steps"] == 2
-    assert len(plan_training(**given | {"run_dir": None}).scored.test.night) == 5
+    assert resumed.train()["steps"] == 2
+    assert len(configure_run(**given | {"run_dir": None}).scored.test.night) == 5
 
 
 def test_alderley_without_matches_and_with_broken_ones(alderley, caplog):
