@@ -39,7 +39,7 @@ def bar_options() -> dict[str, Any]:
 
 
 def _notebook_kernel() -> Any:
-    shell = sys.modules["IPython"].get_ipython() if "ipykernel" in sys.modules else None
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return getattr(shell, "kernel", None)
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from n2d3_core.inference.labelling import classify_files
+from n2d3_core.inference.runner import predict_files
+from n2d3_core.inference.tasks import classifier
 from safetensors.torch import load_file
 from test_training import as_options, assert_same_run, train
 
@@ -95,7 +96,7 @@ def test_labels_from_all_processes_make_one_table(tmp_path, write_pictures):
     ended = torchrun("-m", "n2d3_core", "classify", tmp_path, "--model", model)
     rows = [line.split(",")[:2] for line in ended.stdout.splitlines()]
     assert sorted(rows[1:]) == [[str(path), classify(path, model).name] for path in paths]
-    assert list(classify_files([tmp_path], model, shard=(1, 2))[0]) == [paths[1]]
+    assert list(predict_files(classifier(model), [tmp_path], shard=(1, 2))[0]) == [paths[1]]
 
 
 def test_a_folder_is_shared_out(tmp_path, write_pictures):
@@ -104,4 +105,5 @@ def test_a_folder_is_shared_out(tmp_path, write_pictures):
     ended = torchrun("-m", "n2d3_core", "disentangle", tmp_path / "in", "-o", tmp_path / "out")
     assert sorted(word for word in ended.stdout.split() if word.isdigit()) == ["2", "3"]
     assert (ended.returncode, "broken.png: the file is empty" in ended.stderr) == (1, True)
-    assert len(list((tmp_path / "out").iterdir())) == 5
+    written = {path.name for path in (tmp_path / "out").iterdir()}
+    assert written == {".n2d3-written", *(f"{n}.png" for n in range(5))}

@@ -15,6 +15,7 @@ import functools, types, torch
 from n2d3_core import Loss
 
 POWER, SCALES, KERNEL = 2, {"near": 1.0}, torch.ones(3)
+OPTIONS = types.SimpleNamespace(floor=0)
 UNUSED = 1
 helpers = types.ModuleType("helpers")
 helpers.limit = 9
@@ -25,7 +26,7 @@ class Distance(torch.nn.Module):
         self.gain = gain
 
     def forward(self, gap):
-        return self.gain * gap.abs().clamp(max=helpers.limit)
+        return self.gain * gap.abs().clamp(OPTIONS.floor, helpers.limit)
 
 @torch.no_grad()
 def target(night, gamma=0.45):
@@ -58,6 +59,7 @@ def defined(source):
         ("Distance(3)", "Distance(4)", True),
         ("shift=4", "shift=5", True),
         ("limit = 9", "limit = 8", True),
+        ("floor=0", "floor=1", True),
         ("UNUSED = 1", "UNUSED = 2\n\n", False),
         ("A comment", "Another", False),
         ("A docstring", "Another", False),

@@ -12,10 +12,11 @@ import platform
 import site
 import sys
 import sysconfig
+from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from enum import Enum
 from pathlib import PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from torch import Tensor, nn
 _PLAIN = (
     str | bytes | int | float | complex | slice | range | Enum | np.generic | torch.dtype | None
 )
+_STATEFUL = nn.Module | SimpleNamespace | Namespace  # Libraries' objects whose attributes count.
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 
 
@@ -75,7 +77,7 @@ def _parts(value: Any) -> list[Any]:
         case list() | tuple():
             return [len(value), *value]
         case set() | frozenset():
-            return sorted(map(digest, value))
+            return sorted(value, key=ascii)
         case dict():
             return list(value.items())
         case PurePath():
@@ -104,8 +106,8 @@ def _parts(value: Any) -> list[Any]:
         case type() if _is_editable(value.__module__):
             members = vars(value).items()
             return [value.__bases__, {name: m for name, m in members if _matters(name, m)}]
-        case _ if isinstance(value, nn.Module) or _is_editable(type(value).__module__):
-            return [type(value), getattr(value, "__dict__", None)]
+        case _ if isinstance(value, _STATEFUL) or _is_editable(type(value).__module__):
+            return [type(value), object.__getstate__(value)]
     return [getattr(value, "__qualname__", None)]
 
 
