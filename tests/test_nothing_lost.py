@@ -1,17 +1,18 @@
 """A user's files are never replaced, deleted or passed over unseen."""
 
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
+from n2d3_core.experiments.translator_plan import plan_training
+from n2d3_core.experiments.translator_training import train_translator
 from PIL import Image
 from test_video_tracks import write_clip
 
 from n2d3_core import cli, export
 from n2d3_core.errors import OutputError, SettingsError
-from n2d3_core.experiments.translator_plan import plan_training
-from n2d3_core.experiments.translator_training import train_translator
 from n2d3_core.inference.ledger import Ledger
 from n2d3_core.inference.pictures import disentangler, enhancer
 from n2d3_core.inference.runner import process_files
@@ -72,8 +73,21 @@ def test_every_file_that_is_passed_over_is_counted(tmp_path, write_pictures, cap
     write_clip(source / "b.mp4")
     (source / "notes.txt").write_text("rain")
     assert status_of("disentangle", source, "-o", tmp_path / "out") == 0
-    counted = "3 passed over, as hidden or of another kind: .hidden.png, b.mp4, notes.txt"
-    assert counted in capsys.readouterr().out
+    counted = r"3 passed over, .*: \.hidden\.png, b\.mp4, notes\.txt"
+    assert re.search(counted, capsys.readouterr().out)
+
+
+def test_an_entry_that_cannot_be_opened_does_not_stop_the_rest(tmp_path, write_pictures):
+    write_pictures(source := tmp_path / "in", ["z.png"])
+    (source / "loop").symlink_to("loop")
+    report = process_files(disentangler(), source, tmp_path / "out")
+    assert (len(report.done), report.passed_over) == (1, [source / "loop"])
+
+
+def test_whoever_may_write_to_a_folder_may_record_results_there(tmp_path):
+    tmp_path.chmod(0o777)
+    Ledger(tmp_path).write(tmp_path / "a.png", b"ours")
+    assert (tmp_path / ".n2d3-written").stat().st_mode & 0o777 == 0o666
 
 
 @pytest.mark.parametrize("name", ["day.heic", "day.gif", "day.DNG", "day.svg", "day.mpg"])

@@ -8,7 +8,7 @@ import numpy as np
 import pillow_heif
 import pytest
 import tifffile
-from PIL import ExifTags, Image, ImageCms, PngImagePlugin
+from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 from PIL.ExifTags import Base
 
 from n2d3_core import enhance
@@ -17,7 +17,7 @@ from n2d3_core.datasets.faces import read_dark_face
 from n2d3_core.errors import PictureError
 from n2d3_core.inference.pictures import enhancer
 from n2d3_core.inference.runner import process_files
-from n2d3_core.media.pictures import list_pictures, read_picture
+from n2d3_core.media.pictures import list_pictures, read_picture, to_eight_bits, write_picture
 
 # Display P3's (200, 80, 60) in sRGB, by the matrices of CSS Color 4.
 IN_P3, IN_SRGB = (200, 80, 60), (216, 69, 50)
@@ -205,6 +205,41 @@ def test_further_pages_are_named(tmp_path, night, suffix):
     (failure,) = process_files(enhancer(), tmp_path, tmp_path / "out").failures
     assert "only the first of its 3 pages" in failure
     assert read_picture(*list_pictures(tmp_path / "out")).shape == (97, 161, 3)
+
+
+@pytest.mark.parametrize("layout", ["planes", "negative", "alpha", "zstd", "preview first", "Lab"])
+def test_every_layout_of_tiff_gives_the_clean_picture(tmp_path, night, layout):
+    clean = np.asarray(night.convert("L").convert("RGB") if layout == "negative" else night)
+    deep, path = clean * np.uint16(257), tmp_path / "a.tif"
+    match layout:
+        case "planes":
+            tifffile.imwrite(path, deep.transpose(2, 0, 1), photometric="rgb", planarconfig=2)
+        case "negative":
+            tifffile.imwrite(path, ~deep[..., 0], photometric="miniswhite")
+        case "alpha":
+            tifffile.imwrite(path, np.dstack([clean, np.full_like(clean[..., 0], 128)]))
+        case "zstd":
+            tifffile.imwrite(path, deep, compression="zstd", tile=(16, 16))
+        case "preview first":
+            tifffile.imwrite(path, clean[::8, ::8], subfiletype=1)
+            tifffile.imwrite(path, clean, append=True)
+        case "Lab":
+            night.convert("LAB").save(path)
+    assert np.abs(to_eight_bits(read_picture(path)) - clean.astype(float)).mean() < 1
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_tiff_is_turned_as_pillow_turns_it(tmp_path, night, orientation):
+    night.save(path := tmp_path / "a.tif", tiffinfo={Base.Orientation: orientation})
+    assert np.array_equal(read_picture(path), ImageOps.exif_transpose(Image.open(path)))
+
+
+@pytest.mark.parametrize(("suffix", "filling"), [(".jpg", b"\0"), (".tif", b"")])
+def test_a_picture_without_its_end_is_refused(tmp_path, night, suffix, filling):
+    write_picture(path := tmp_path / f"a{suffix}", np.asarray(night))
+    path.write_bytes(path.read_bytes()[:-1000] + 1000 * filling)
+    with pytest.raises(PictureError, match="cut short"):
+        read_picture(path)
 
 
 def test_previews_are_no_pages(tmp_path, night):

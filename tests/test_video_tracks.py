@@ -1,10 +1,12 @@
 """Videos as cameras and recorders write them."""
 
+import contextlib
 import shutil
 import threading
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 import pytest
 
@@ -203,15 +205,70 @@ def test_a_file_that_is_cut_between_two_frames_is_named(tmp_path, suffix, kept):
     assert len(frames_of(tmp_path / "b.mkv")) == kept
 
 
+@pytest.mark.parametrize("suffix", [".mkv", ".avi"])
+def test_a_file_with_a_zeroed_stretch_is_named(tmp_path, suffix):
+    content = bytearray(write_clip(tmp_path / f"a{suffix}", ["aac"]).read_bytes())
+    content[len(content) * 2 // 3 :] = bytes(len(content) - len(content) * 2 // 3)
+    (tmp_path / f"zeroed{suffix}").write_bytes(content)
+    with pytest.raises(PictureError, match="it is damaged or cut short"):
+        convert_video(tmp_path / f"zeroed{suffix}", tmp_path / "b.mkv", iter)
+
+
+@pytest.mark.parametrize("offset", ["0", "95442.7"], ids=["plain", "the clock wraps"])
+@pytest.mark.parametrize("suffix", [".asf", ".ts"])
+def test_no_opening_frame_is_hidden_in_another_format(tmp_path, suffix, offset):
+    def late(file):
+        file.container_options["output_ts_offset"] = offset if suffix == ".ts" else "0"
+
+    convert_video(
+        write_clip(tmp_path / f"a{suffix}", ["aac"], prepare=late), tmp_path / "b.mp4", iter
+    )
+    assert len(frames_of(tmp_path / "b.mp4")) == FRAMES
+
+
+def without_sound(path, first, last):
+    """The same clip, with a pause in its sound between these seconds."""
+    with av.open(path) as file, av.open(paused := path.with_stem("paused"), "w") as writer:
+        copies = [writer.add_stream_from_template(stream) for stream in file.streams]
+        for packet in file.demux():
+            audible = packet.size and not first <= packet.pts * packet.time_base < last
+            if packet.size and (packet.stream.type == "video" or audible):
+                packet.stream = copies[packet.stream.index]
+                writer.mux(packet)
+    return paused
+
+
+@pytest.mark.parametrize(
+    ("pause", "suffix"), [((0.3, 0.7), ".mov"), ((0.3, 0.7), ".avi"), ((0, 0.5), ".avi")]
+)
+def test_a_pause_becomes_silence_where_the_format_has_none(tmp_path, pause, suffix):
+    source = without_sound(write_clip(tmp_path / "a.mkv", ["pcm_s16le"]), *pause)
+    convert_video(source, target := tmp_path / f"b{suffix}", iter)
+    _, seconds, _, loudness = sound_of(target)
+    assert seconds == pytest.approx(1, abs=0.06)
+    assert loudness == pytest.approx(0.172 * (1 - pause[1] + pause[0]) ** 0.5, rel=0.1)
+
+
+def test_the_sound_of_joined_recordings_stays_with_its_picture(tmp_path):
+    part = without_sound(write_clip(tmp_path / "a.ts", ["aac"]), 0.6, 9)
+    (joined := tmp_path / "joined.ts").write_bytes(3 * part.read_bytes())
+    with contextlib.suppress(PictureError):  # FFmpeg may call the seam damage.
+        convert_video(joined, tmp_path / "b.ts", iter)
+    with av.open(tmp_path / "b.ts") as file:
+        times = np.array([frame.time for frame in file.decode(audio=0)])
+    assert times[1:][np.diff(times) > 0.2] - times[0] == pytest.approx([1, 2], abs=0.03)
+
+
 def test_a_folders_videos_are_known_by_their_content(tmp_path):
     (source := tmp_path / "in").mkdir()
     write_clip(source / "a.m2ts", container="mpegts")
     write_clip(source / "b.3gp")
     write_clip(source / "c.mpg", container="vob")
     shutil.copy(source / "b.3gp", source / "d.001")
+    (source / "e.mjpeg").write_bytes(FRAMES * cv2.imencode(".jpg", scene(0))[1].tobytes())
     report = process_files(enhancer(), source, tmp_path / "out")
     names = [job.target.name for job in report.done]
-    assert names == ["a.m2ts", "b.3gp", "c.mpg.mp4", "d.001.mp4"]
+    assert names == ["a.m2ts", "b.3gp", "c.mpg.mp4", "d.001.mp4", "e.mjpeg.mp4"]
     assert {len(frames_of(job.target)) for job in report.done} == {FRAMES}
 
 

@@ -12,12 +12,17 @@ from n2d3_core.cli.shared import app
 from n2d3_core.errors import N2D3Error
 
 
+def _skip_the_last_collection() -> None:
+    if not sys.modules.keys() & {"triton", "onnx"}:  # They would report frozen objects as leaks.
+        gc.freeze()
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # File names can be in any script, or in none.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Searching PyTorch's objects for garbage, while it loads and at the exit, takes a second.
     gc.set_threshold(10_000, 10, 100)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_the_last_collection)
     logging.basicConfig(format="n2d3: %(message)s")
     try:
         app(arguments)

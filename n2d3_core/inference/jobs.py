@@ -9,7 +9,12 @@ from typing import Literal, NamedTuple
 from n2d3_core.errors import SettingsError
 from n2d3_core.media.decoding import holds_picture
 from n2d3_core.media.pictures import READABLE_SUFFIXES, WRITABLE_SUFFIXES, is_hidden, list_files
-from n2d3_core.media.video.containers import CONTAINERS, VIDEO_SUFFIXES, holds_video
+from n2d3_core.media.video.containers import (
+    CONTAINERS,
+    MOTION_JPEG_SUFFIXES,
+    VIDEO_SUFFIXES,
+    holds_video,
+)
 
 Kind = Literal["picture", "video"]
 
@@ -46,6 +51,8 @@ def kind_of(path: Path) -> Kind | None:
     suffix = path.suffix.lower()
     if suffix in READABLE_SUFFIXES:
         return "picture"
+    if suffix in MOTION_JPEG_SUFFIXES:  # It starts as a JPEG does.
+        return "video"
     try:
         if path.is_file() and holds_picture(path):
             return "picture"
@@ -64,11 +71,10 @@ def find_sources(path: Path, kinds: Collection[Kind]) -> tuple[dict[Path, Kind],
     sources: dict[Path, Kind] = {}
     passed_over = []
     for file in files:
-        if file.name.startswith(".n2d3-") or (
-            earlier_results and not earlier_results.isdisjoint(file.parents)
-        ):
+        if file.name.startswith(".n2d3-"):
             continue
-        if not is_hidden(file) and (kind := kind_of(file)) and kind in kinds:
+        ours = earlier_results and not earlier_results.isdisjoint(file.parents)
+        if not (ours or is_hidden(file)) and (kind := kind_of(file)) and kind in kinds:
             sources[file] = kind
         else:
             passed_over.append(file)
@@ -128,7 +134,7 @@ def _no_pictures(inputs: Sequence[Path], passed_over: Sequence[Path]) -> Setting
 
 def describe_passed_over(files: Sequence[Path]) -> str:
     examples = ", ".join(file.name for file in files[:3]) + ", ..." * (len(files) > 3)
-    return f"{len(files)} passed over, as hidden or of another kind: {examples}"
+    return f"{len(files)} passed over, as hidden, earlier results or of another kind: {examples}"
 
 
 def _names_a_file(output: Path) -> bool:

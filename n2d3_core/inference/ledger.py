@@ -1,5 +1,6 @@
 """Which files are our own results, so that no other file is ever replaced."""
 
+import contextlib
 import hashlib
 import os
 from collections.abc import Iterable
@@ -47,6 +48,9 @@ class Ledger:
             self._file.parent.mkdir(parents=True, exist_ok=True)
             with self._file.open("ab") as file:
                 file.write(f"\n{entry}".encode())
+                if file.tell() == len(entry) + 1:  # Whoever may write results here must enter them.
+                    with contextlib.suppress(OSError):
+                        self._file.chmod(self._file.parent.stat().st_mode & 0o666)
 
     def _may_replace(self, path: Path) -> bool:
         if self._overwrite or not os.path.lexists(path) or path.is_dir():

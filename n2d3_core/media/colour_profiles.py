@@ -7,6 +7,7 @@ import numpy as np
 from n2d3_core.media.high_range import HLG, PQ, tone_mapped
 
 _NAMED_PRIMARIES = {9: "rec2020", 12: "displayp3"}  # As files number them (ITU-T H.273).
+_SPACES = {3: (b"RGB ", b"GRAY"), 4: (b"CMYK",)}  # As profiles name them, by the channels.
 _PROBE = np.moveaxis(np.mgrid[0:256:15, 0:256:15, 0:256:15], 0, 3).reshape(18, -1, 3)
 
 
@@ -18,9 +19,11 @@ def in_srgb(picture: np.ndarray, profile: bytes | str | None) -> np.ndarray:
 
     if isinstance(profile, str):
         profile = imagecodecs.cms_profile(profile)  # type: ignore[arg-type]
+    if profile[16:20] not in _SPACES[picture.shape[2]]:
+        return picture
     try:
         return picture if _is_srgb(profile) else _transformed(picture, profile)
-    except (imagecodecs.CmsError, ValueError):  # Viewers, too, pass over one that does not fit.
+    except (imagecodecs.CmsError, ValueError):  # Viewers, too, pass over a damaged one.
         return picture
 
 

@@ -1,19 +1,17 @@
 """Picture files, to and from RGB arrays of shape (H, W, 3)."""
 
-import io
 import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
-from PIL.ExifTags import Base
 
 from n2d3_core.errors import PictureError
 from n2d3_core.media import atomic
-from n2d3_core.media.decoding import RAW_SUFFIXES, Photo, decode
+from n2d3_core.media.decoding import Photo, decode
+from n2d3_core.media.raw import RAW_SUFFIXES
 from n2d3_core.media.tags import Tags
 
 _MAX_BYTES = 2**31
@@ -37,14 +35,16 @@ def is_hidden(path: Path) -> bool:
 
 
 def list_files(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Every file below `folder`, in name order. A hidden folder is given, and not entered."""
+    """Every file below `folder`, in name order. A hidden or closed folder stands for its own."""
     if (real := folder.resolve()) in ancestors:  # A link that points back up the tree.
         return
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         path = folder / entry.name
-        if entry.is_dir() and not is_hidden(path):
-            yield from list_files(path, (*ancestors, real))
-        else:
+        try:
+            entered = entry.is_dir() and not is_hidden(path)
+            yield from list_files(path, (*ancestors, real)) if entered else [path]
+        except OSError as error:  # Such as the lost+found of every Linux disk.
+            _log.warning("%s: %s", path, error.strerror)
             yield path
 
 
@@ -87,7 +87,9 @@ def encode_picture(path: Path, picture: np.ndarray, tags: Tags) -> bytes:
     if suffix not in _SIXTEEN_BIT:
         picture = to_eight_bits(picture)
     if suffix in _TIFF:
-        return _encode_tiff(picture, tags)
+        from n2d3_core.media.tiff import encode_tiff
+
+        return encode_tiff(picture, tags)
     blocks = {cv2.IMAGE_METADATA_EXIF: tags.exif, cv2.IMAGE_METADATA_XMP: tags.xmp}
     blocks = {kind: block for kind, block in blocks.items() if block and suffix in _TAGGED}
     options = [cv2.IMWRITE_AVIF_QUALITY, 95] if suffix == ".avif" else []
@@ -124,26 +126,3 @@ def cut_box(picture: np.ndarray, corners: Sequence[float]) -> np.ndarray:
     """What lies within x1, y1, x2, y2: nothing, if the box is outside the picture."""
     left, top, right, bottom = (max(0, round(edge)) for edge in corners)
     return picture[top:bottom, left:right]
-
-
-def _encode_tiff(picture: np.ndarray, tags: Tags) -> bytes:
-    """OpenCV writes no tags into a TIFF, and Pillow no 16-bit colour."""
-    import tifffile
-
-    texts = {tag: text.encode("latin-1") for tag, text in tags.texts().items()}
-    description, software = texts.pop(Base.ImageDescription, None), texts.pop(Base.Software, False)
-    entries: list[Any] = [(tag, "s", 0, text, True) for tag, text in texts.items()]
-    entries += [(Base.XMLPacket, "B", len(tags.xmp), tags.xmp, True)] * bool(tags.xmp)
-    tifffile.imwrite(
-        content := io.BytesIO(),
-        picture,
-        photometric="rgb",
-        compression="zlib",
-        compressionargs={"level": 1},
-        predictor=True,
-        description=description,
-        software=software,
-        metadata=None,
-        extratags=entries,
-    )
-    return content.getvalue()

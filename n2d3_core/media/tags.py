@@ -40,7 +40,7 @@ class Tags(NamedTuple):
 
     def texts(self) -> dict[int, str]:
         """EXIF's main entries in words, and the time of the exposure."""
-        (exif := Image.Exif()).load(self.exif)
+        exif = parsed_exif(self.exif)
         taken = _directory(exif, ExifTags.IFD.Exif).get(Base.DateTimeOriginal)
         entries: dict[int, Any] = {Base.DateTimeOriginal: taken}
         entries |= _descriptive(exif)
@@ -61,6 +61,15 @@ def kept_tags(exif: Image.Exif, info: dict[Any, Any]) -> Tags:
     xmp = info.get("xmp") or b""
     upright = _XMP_ORIENTATION.sub(rb"\g<1>1", xmp.encode() if isinstance(xmp, str) else xmp)
     return Tags(_encoded(kept) if kept else b"", upright.rstrip(b"\0"))
+
+
+def parsed_exif(tiff: bytes) -> Image.Exif:
+    exif = Image.Exif()
+    try:
+        exif.load(tiff)
+    except MALFORMED:
+        return Image.Exif()
+    return exif
 
 
 def is_adobe_rgb(exif: Image.Exif) -> bool:

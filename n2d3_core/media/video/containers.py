@@ -15,14 +15,16 @@ CONTAINERS = {
     ".mts": "mpegts",
     ".m2ts": "mpegts",
 }
-VIDEO_SUFFIXES = frozenset(CONTAINERS) | {
+MOTION_JPEG_SUFFIXES = frozenset({".mjpeg", ".mjpg"})
+VIDEO_SUFFIXES = MOTION_JPEG_SUFFIXES | {
+    *CONTAINERS,
     *(".mpg", ".mpeg", ".vob", ".mod", ".wmv", ".asf", ".flv", ".mxf", ".ogv", ".dv"),
     *(".dav", ".264", ".h264", ".265", ".h265", ".hevc"),
 }
 NO_VIDEO = "not a video, or cut short"
 # A playlist under a video's name would make FFmpeg open other files and addresses.
 _READING = {
-    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,flv,mxf,ogg,dv,dhav,h264,hevc",
+    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,flv,mxf,ogg,dv,dhav,h264,hevc,mjpeg",
     "protocol_whitelist": "file",
 }
 _SURE = 25  # Below this score of FFmpeg's, any bytes may pass for a video.
@@ -31,7 +33,8 @@ _SURE = 25  # Below this score of FFmpeg's, any bytes may pass for a video.
 def open_video(path: Path) -> Any:
     import av
 
-    return av.open(path, container_options=_READING)
+    motion_jpeg = path.suffix.lower() in MOTION_JPEG_SUFFIXES
+    return av.open(path, format="mjpeg" if motion_jpeg else None, container_options=_READING)
 
 
 def picture_tracks(file: Any) -> list[Any]:

@@ -12,7 +12,8 @@ from n2d3_core.media import MAX_PIXELS, atomic
 from n2d3_core.media.video import frames, sound
 from n2d3_core.media.video.containers import CONTAINERS, NO_VIDEO, open_video, picture_tracks
 from n2d3_core.media.video.frames import Frames
-from n2d3_core.media.video.tracks import DAMAGED, Track, ends_early
+from n2d3_core.media.video.survey import survey
+from n2d3_core.media.video.tracks import DAMAGED, Track
 
 _MAX_TRACKS = 64
 # These describe the old file's own encoding.
@@ -64,6 +65,67 @@ def _write(
 ) -> list[str]:
     import av
 
+    videos, found = _checked_videos(file), survey(source)
+    container, tags = CONTAINERS[suffix], _kept(file.metadata)
+    options = {"mpegts_m2ts_mode": "1"} if suffix == ".m2ts" else {}
+    if container in ("mp4", "mov") and not {name.lower() for name in tags} <= _MP4_TAGS:
+        options["movflags"] = "use_metadata_tags"
+    if container == "avi":
+        options["avoid_negative_ts"] = "disabled"  # Or a sound's lead-in would delay the picture.
+        if "creation_time" in tags:
+            tags.setdefault("date", tags["creation_time"])
+    # A recorder's clock may start at any hour, which another format would show as a blank.
+    keeps_clock = {container, "mov", "matroska"} & set(file.format.name.split(","))
+    start = 0 if keeps_clock else min(found.starts.values(), default=0)
+    losses = dict.fromkeys([DAMAGED] * found.damaged)
+
+    def add(track: Track) -> tuple[Any, Iterator[Any]] | None:
+        """The result's track and its packets, if the format can hold it."""
+        stream, lead = track.stream, found.starts.get(track.stream.index, start) - start
+        if stream.index in videos:
+            added = frames.add_encoder(writer, track)
+            return added, frames.encoded(track, added, change)
+        decodable = stream.type == "audio" and stream.cctx and stream.cctx.channels
+        gaps = stream.index in found.with_gaps
+        misplaced = decodable and sound.would_slip(stream, container, lead, gaps)
+        if (
+            stream.type != "video"
+            and not misplaced
+            and sound.can_copy(source, stream.index, container, options)
+        ):
+            added = writer.add_stream_from_template(stream)
+            return added, sound.copied(track, added)
+        if decodable:
+            added = sound.add_encoder(writer, track)
+            return added, sound.encoded(track, added, start if misplaced else None)
+        return None
+
+    with contextlib.ExitStack() as opened:
+        writer = opened.enter_context(av.open(partial, "w", container, container_options=options))
+        writer.metadata.update(tags)
+        writer.set_chapters(file.chapters())
+        tracks = []
+        for stream in sorted(file.streams, key=lambda stream: stream.index not in videos):
+            lists_chapters = stream.name == "bin_data" and file.chapters()
+            if stream.type == "data" and ("timecode" in stream.metadata or lists_chapters):
+                continue  # The writer makes these tracks anew.
+            track = Track(source, stream.index, losses, found.restarts)
+            if kept := add(opened.enter_context(contextlib.closing(track))):
+                _describe(kept[0], stream)
+                tracks.append(kept[1])
+            elif stream.type in ("audio", "subtitle") or stream in picture_tracks(file):
+                losses[f"its {stream.type} track {stream.index} cannot be kept in {suffix}"] = None
+            else:  # Such as a phone's focus data, which is in every one of its videos.
+                kind = "cover picture" if stream.type == "video" else stream.type
+                _log.warning("%s: its %s in track %d is left out", source, kind, stream.index)
+        for packet in heapq.merge(*tracks, key=lambda packet: packet.dts * packet.time_base):
+            ticks = round(start / packet.time_base)
+            packet.pts, packet.dts = packet.pts - ticks, packet.dts - ticks
+            writer.mux(packet)
+    return list(losses)
+
+
+def _checked_videos(file: Any) -> list[int]:
     videos = [stream for stream in picture_tracks(file) if stream.cctx and stream.cctx.width]
     if not videos:
         raise ValueError(NO_VIDEO)
@@ -71,53 +133,14 @@ def _write(
         raise ValueError(f"its frames have over {MAX_PIXELS:,} pixels")
     if len(file.streams) > _MAX_TRACKS:
         raise ValueError(f"it has over {_MAX_TRACKS} tracks")
-    container, tags = CONTAINERS[suffix], _kept(file.metadata)
-    options = {"mpegts_m2ts_mode": "1"} if suffix == ".m2ts" else {}
-    if container in ("mp4", "mov") and not {name.lower() for name in tags} <= _MP4_TAGS:
-        options["movflags"] = "use_metadata_tags"
-    if container == "avi" and "creation_time" in tags:
-        tags.setdefault("date", tags["creation_time"])
-    losses = dict.fromkeys([DAMAGED] * ends_early(file, source))
+    return [video.index for video in videos]
 
-    with contextlib.ExitStack() as opened:
-        writer = opened.enter_context(av.open(partial, "w", container, container_options=options))
-        writer.metadata.update(tags)
-        writer.set_chapters(file.chapters())
-        tracks: list[Iterator[Any]] = []
-        for stream in sorted(file.streams, key=lambda stream: stream not in videos):
-            if stream.type == "data" and "timecode" in stream.metadata:
-                continue  # The writer makes this track anew, from the video's tag.
-            track = opened.enter_context(contextlib.closing(Track(source, stream.index, losses)))
-            if stream in videos:
-                added = frames.add_encoder(writer, track)
-                tracks.append(frames.encoded(track, added, change))
-            elif stream.type != "video" and sound.can_copy(
-                source, stream.index, container, options
-            ):
-                added = writer.add_stream_from_template(track.stream)
-                tracks.append(sound.copied(track, added))
-            elif stream.type == "audio" and stream.cctx and stream.cctx.channels:
-                added = sound.add_encoder(writer, track)
-                tracks.append(sound.encoded(track, added))
-            else:
-                loss = f"its {stream.type} track {stream.index} cannot be kept in {suffix}"
-                if stream.type in ("audio", "subtitle") or stream in picture_tracks(file):
-                    losses[loss] = None
-                else:  # Such as a phone's focus data, which is in every one of its videos.
-                    _log.warning("%s: %s", source, loss)
-                continue
-            added.metadata.update(_kept(stream.metadata))
-            if container == "mov" and stream.language in _LANGUAGES_IN_MOV:
-                added.metadata["language"] = _LANGUAGES_IN_MOV[stream.language]
-            added.disposition = stream.disposition
-        # A recorder's clock may start at any hour, which another format would show as a blank.
-        alike = container in file.format.name.split(",")
-        start = 0 if alike else max(0, file.start_time or 0) / av.time_base
-        for packet in heapq.merge(*tracks, key=lambda packet: packet.dts * packet.time_base):
-            ticks = round(start / packet.time_base)
-            packet.pts, packet.dts = packet.pts - ticks, packet.dts - ticks
-            writer.mux(packet)
-    return list(losses)
+
+def _describe(added: Any, stream: Any) -> None:
+    added.metadata.update(_kept(stream.metadata))
+    if added.container.format.name == "mov" and stream.language in _LANGUAGES_IN_MOV:
+        added.metadata["language"] = _LANGUAGES_IN_MOV[stream.language]
+    added.disposition = stream.disposition
 
 
 def _kept(tags: Mapping[str, str]) -> dict[str, str]:

@@ -4,12 +4,14 @@ import contextlib
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from n2d3_core.media.high_range import HLG, PQ, tone_mapped
+from n2d3_core.media.orientation import Turn
 from n2d3_core.media.video.containers import NO_VIDEO
+from n2d3_core.media.video.survey import WITHOUT_SHOWING_TIMES
 from n2d3_core.media.video.tracks import Track
 from n2d3_core.ops.threads import map_ahead
 
@@ -22,27 +24,6 @@ _ENCODERS = {
 _H264 = "libx264", {"crf": "18", "preset": "superfast"}
 _WITHOUT_ROTATION = ("avi", "mpegts")
 _BT709, _LIMITED_RANGE = 1, 1
-
-
-class _Turn(NamedTuple):
-    """From a stored frame to the one that is shown: perhaps transposed, and then mirrored."""
-
-    transposed: bool = False
-    down: int = 1
-    across: int = 1
-
-    @classmethod
-    def of(cls, matrix: list[int]) -> "_Turn":
-        a, b, _, c, d = matrix[:5]
-        transposed = abs(b) > abs(a)
-        return cls(transposed, *(-1 if x < 0 else 1 for x in ((b, c) if transposed else (d, a))))
-
-    def apply(self, frame: np.ndarray) -> np.ndarray:
-        turned = frame.swapaxes(0, 1) if self.transposed else frame
-        return np.ascontiguousarray(turned[:: self.down, :: self.across])
-
-    def inverse(self) -> "_Turn":
-        return _Turn(True, self.across, self.down) if self.transposed else self
 
 
 def add_encoder(writer: Any, track: Track) -> Any:
@@ -59,9 +40,9 @@ def encoded(track: Track, encoder: Any, change: Callable[[Frames], Frames]) -> I
         raise ValueError(NO_VIDEO)
     stored = first.side_data.get("DISPLAYMATRIX")
     matrix = np.frombuffer(bytes(stored), np.int32).tolist() if stored else None
-    turn = _Turn.of(matrix) if matrix else _Turn()
+    turn = Turn.of_matrix(matrix) if matrix else Turn()
     stays_upright = encoder.container.format.name in _WITHOUT_ROTATION
-    back = _Turn() if stays_upright else turn.inverse()
+    back = Turn() if stays_upright else turn.inverse()
     _describe(encoder, track.stream, first, stays_upright and turn.transposed)
     if matrix and not stays_upright:
         encoder.set_display_matrix(matrix)
@@ -94,8 +75,8 @@ def encoded(track: Track, encoder: Any, change: Callable[[Frames], Frames]) -> I
 def _timed(track: Track) -> Iterator[Any]:
     stream = track.stream
     period = max(1, round(1 / ((stream.guessed_rate or 25) * stream.time_base)))
-    # These files say only when to decode a frame. They are shown at those times, in turn.
-    in_turn, times = track.file.format.name in ("avi", "asf"), deque[int | None]()
+    # Frames without times of their own are shown at their packets' times, in turn.
+    in_turn, times = track.file.format.name in WITHOUT_SHOWING_TIMES, deque[int | None]()
     for packet in itertools.chain(track.packets(), [None]):
         if packet and in_turn:
             times.append(packet.dts)

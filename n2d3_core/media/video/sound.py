@@ -10,6 +10,7 @@ from typing import Any
 from n2d3_core.media.video.tracks import Track
 
 _TRIED_PACKETS = 20
+_UNNOTICED_SECONDS = 0.05
 _RATE, _BITS_FOR_A_CHANNEL = 48_000, 96_000
 
 
@@ -38,6 +39,15 @@ def can_copy(source: Path, index: int, container: str, options: dict[str, str]) 
         return False
 
 
+def would_slip(stream: Any, container: str, lead: float, gaps: bool) -> bool:
+    """Whether a copy would be out of step. It begins `lead` seconds after the file does."""
+    if container == "avi":  # It has no times: a sound is played from the start, without a pause.
+        return gaps or abs(lead) > _UNNOTICED_SECONDS
+    if container == "mpegts":  # It cannot hide what an editor has trimmed off.
+        return lead < -_UNNOTICED_SECONDS
+    return gaps and container in ("mov", "mp4") and stream.name.startswith("pcm")
+
+
 def copied(track: Track, copy: Any) -> Iterator[Any]:
     for packet in track.packets():
         if track.stream.type == "audio" or packet.pts is None:
@@ -55,20 +65,26 @@ def add_encoder(writer: Any, track: Track) -> Any:
     return encoder
 
 
-def encoded(track: Track, encoder: Any) -> Iterator[Any]:
-    """With silence where the sound has gaps, so that it keeps in step with the picture."""
+def encoded(track: Track, encoder: Any, start: float | None) -> Iterator[Any]:
+    """With silence in its gaps and, given a `start` in seconds, cut or filled to begin there."""
     import av.filter
 
     def filtered() -> Iterator[Any]:
+        options = f"{_RATE}:async=1:ochl={encoder.cctx.layout.name}"
+        # FFmpeg counts this in the input's samples.
+        beginning = (
+            "" if start is None else f":first_pts={round(start * track.stream.cctx.sample_rate)}"
+        )
         frames = (f for p in itertools.chain(track.packets(), [None]) for f in track.decode(p))
         for _, alike in itertools.groupby(frames, lambda f: (f.rate, f.layout.name, f.format.name)):
             first, graph = next(alike), av.filter.Graph()
             graph.link_nodes(
                 graph.add_abuffer(first, time_base=track.stream.time_base),
-                graph.add("aresample", f"{_RATE}:async=1:ochl={encoder.cctx.layout.name}"),
+                graph.add("aresample", options + beginning),
                 graph.add("aformat", encoder.cctx.format.name),
                 graph.add("abuffersink"),
             ).configure()
+            beginning = ""
             for frame in itertools.chain([first], alike, [None]):
                 if frame:
                     frame.pts = track.onward(frame.pts, frame.duration or 1)
