@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 import torch
-from n2d3_core.inference.runner import predict_files
-from n2d3_core.inference.tasks import classifier
 from safetensors.torch import load_file
 from test_training import as_options, assert_same_run, train
 
 from n2d3_core import Loss, classify, configure_run
 from n2d3_core.errors import SettingsError
+from n2d3_core.inference.runner import predict_files
+from n2d3_core.inference.tasks import classifier
 from n2d3_core.training.distributed import rank
 from n2d3_core.training.run_folder import RunFolder
 
