@@ -13,11 +13,11 @@ from measuring import best_seconds
 from plain_network import plain_forward
 from torch import Tensor
 
+from n2d3_book.cost import resnets
+from n2d3_book.page import load_picture, sample_path
 from n2d3_core import enhance, export, translate
 from n2d3_core.enhancement.config import choose_config
 from n2d3_core.enhancement.enhancer import Adaptation
-from n2d3_core.evaluation.cost import resnets
-from n2d3_core.notebook import load_picture, sample_path
 from n2d3_core.ops.devices import has_fast_bfloat16, move_to, pick_device
 from n2d3_core.physics.regions import disentangle_regions
 from n2d3_core.translation import degnce, transport

@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 from networks import TRIALS, run_dir, score_behind, untuned_nights
 
-from n2d3_core.experiments.comparing import FRONT_ENDS
-from n2d3_core.media.paths import tables_folder
+from n2d3_book.comparing import FRONT_ENDS
+from n2d3_book.tables import tables_folder
 
 TASKS = ("classify", "segment")
 NETWORKS = {"day_only": "day only", "full": "UniPrior"}

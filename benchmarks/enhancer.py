@@ -13,12 +13,12 @@ import torch
 from networks import TRIALS, run_dir, score_behind, untuned_nights
 from torch import Tensor
 
-from n2d3_core.datasets.lol import read_pairs
+from n2d3_book.lol import read_pairs
+from n2d3_book.restoration import plain_control, score_pairs
+from n2d3_book.tables import tables_folder
 from n2d3_core.enhancement.config import choose_config
 from n2d3_core.enhancement.enhancer import enhance_pictures
-from n2d3_core.evaluation.restoration import plain_control, score_pairs
 from n2d3_core.experiments.ablations import ENHANCER
-from n2d3_core.media.paths import tables_folder
 
 Method = Callable[[Tensor], Tensor]
 

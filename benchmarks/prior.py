@@ -9,10 +9,10 @@ from pathlib import Path
 import pandas as pd
 import torch
 
-from n2d3_core.datasets.lol import read_pairs
-from n2d3_core.evaluation.constancy import constancy
+from n2d3_book.constancy import constancy
+from n2d3_book.lol import read_pairs
+from n2d3_book.tables import tables_folder
 from n2d3_core.inference.models import open_network
-from n2d3_core.media.paths import tables_folder
 from n2d3_core.understanding.config import UniPriorConfig
 from n2d3_core.understanding.network import TaskNetwork
 

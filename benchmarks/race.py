@@ -17,13 +17,14 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from n2d3_book.tables import tables_folder
 from n2d3_core.datasets import read_dataset
 from n2d3_core.datasets.layout import NightAndDay
 from n2d3_core.evaluation.scoring import Method, Scorer, applying, untranslated
 from n2d3_core.experiments.ablations import CUT_RECIPE
 from n2d3_core.inference.models import open_translator
 from n2d3_core.media.model_files import load_tensors
-from n2d3_core.media.paths import project_folder, runs_folder, tables_folder
+from n2d3_core.media.paths import project_folder, runs_folder
 from n2d3_core.ops.devices import has_fast_bfloat16, pick_device
 from n2d3_core.ops.resizing import resize
 from n2d3_core.training.run_folder import RunFolder

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from n2d3_book.tables import tables_folder
 from n2d3_core import translate
 from n2d3_core.datasets import read_dataset
 from n2d3_core.evaluation import reports
@@ -19,7 +20,7 @@ from n2d3_core.evaluation.scoring import CONTROLS, Scorer, applying
 from n2d3_core.experiments.evaluating import open_segmenter
 from n2d3_core.inference.pictures import open_translator
 from n2d3_core.media import atomic
-from n2d3_core.media.paths import default_data_root, tables_folder
+from n2d3_core.media.paths import default_data_root
 from n2d3_core.media.pictures import list_pictures, read_picture, resize_picture
 from n2d3_core.ops.devices import pick_device
 from n2d3_core.progress import bars

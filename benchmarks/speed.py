@@ -21,15 +21,17 @@ from baselines import Rows
 from measuring import Cost, run_python
 from readers import time_readers
 
-from n2d3_core.media.paths import default_data_root, project_folder, tables_folder
+from n2d3_book.tables import tables_folder
+from n2d3_core.media.paths import default_data_root, project_folder
 from n2d3_core.media.pictures import list_pictures, read_picture, resize_picture, write_picture
-from n2d3_core.understanding.config import PRESETS, UniPriorConfig
+from n2d3_core.understanding.config import UniPriorConfig
 from n2d3_core.understanding.network import TaskNetwork
 from n2d3_core.understanding.network_files import save_network
+from n2d3_core.understanding.tasks import TASKS, find_task
 
 SCRATCH = Path((_scratch := tempfile.TemporaryDirectory()).name)
 SMALL, FRAME, PHOTO, HUGE = (256, 256), (1280, 720), (4000, 3000), (8660, 5774)
-FEATURES = ("translate", "enhance", "disentangle", *PRESETS)
+FEATURES = ("translate", "enhance", "disentangle", *TASKS)
 TRAINERS = {
     "train": "train",
     "classify": "train-classifier",
@@ -37,13 +39,8 @@ TRAINERS = {
     "detect_faces": "train-detector",
 }
 TRAINING_CALL = """
-import sys
-from n2d3_core.experiments import prior_plan, prior_training, translator_plan, translator_training
-task, given = sys.argv[1], {"steps": 20, "run_dir": sys.argv[2]}
-if task == "train":
-    translator_training.train_translator(translator_plan.plan_training(**given))
-else:
-    prior_training.train_with_prior(prior_plan.plan_prior_training(task, **given))
+import sys, n2d3_core
+n2d3_core.train(None if sys.argv[1] == "train" else sys.argv[1], steps=20, run_dir=sys.argv[2])
 """
 TIMED_CALL = """
 import sys, timeit, pathlib, n2d3_core
@@ -89,14 +86,12 @@ def video(frames: int) -> Path:
 @cache
 def model(feature: str) -> list[Path]:
     """A task's `fast` network, if the feature needs one. Its time does not depend on training."""
-    for task, presets in PRESETS.items():
-        if task == feature:
-            network = TaskNetwork(
-                task, UniPriorConfig(**presets["fast"]), "x" * 19, pretrained=False
-            )
-            save_network(path := SCRATCH / f"{task}.safetensors", network, {})
-            return [path]
-    return []
+    if feature not in TASKS:
+        return []
+    config = UniPriorConfig(**find_task(feature).presets["fast"])
+    network = TaskNetwork(feature, config, "x" * 19, pretrained=False)
+    save_network(path := SCRATCH / f"{feature}.safetensors", network, {})
+    return [path]
 
 
 def command(feature: str, inputs: Path) -> Cost:

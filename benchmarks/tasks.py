@@ -13,9 +13,9 @@ import pandas as pd
 import torch
 from networks import TRIALS, run_dir
 
+from n2d3_book.tables import tables_folder
 from n2d3_core import train
 from n2d3_core.evaluation.confusion import class_iou
-from n2d3_core.media.paths import tables_folder
 
 PARTS = ("day", "night", "night_other_half", "night_enhanced")
 

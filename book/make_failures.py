@@ -5,9 +5,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from n2d3_core import plots, translate
+from n2d3_book import plots
+from n2d3_core import translate
 from n2d3_core.media.paths import default_data_root
 from n2d3_core.media.pictures import read_picture, resize_picture
+from n2d3_core.training.curves import encode
 
 
 def photo(name: str) -> np.ndarray:
@@ -34,4 +36,4 @@ if __name__ == "__main__":
         "translated": [np.asarray(translate(x)) for x in cases.values()],
     }
     figure = plots.picture_grid(rows, list(cases))
-    (Path(__file__).parent / "failures.jpg").write_bytes(plots.encode(figure))
+    (Path(__file__).parent / "failures.jpg").write_bytes(encode(figure))

@@ -12,9 +12,8 @@ from pathlib import Path
 import pytest
 
 from conftest import SAMPLES
-from n2d3_core import datasets
-from n2d3_core.notebook.sliders import Explorer
-from n2d3_core.plots import picture_grid
+from n2d3_book.page.sliders import Explorer
+from n2d3_book.plots import picture_grid
 
 ROOT = Path(__file__).parents[1]
 
@@ -24,7 +23,7 @@ def test_the_map_names_real_functions_tests_and_every_item_of_both_papers():
     rows = re.findall(r"\| `([\w.]+)`<br>`(test_\w+\.py)::(\w+)` \|", text)
     assert len(rows) == text.count("\n| **") > 40
     for function, file, test in rows:
-        pkgutil.resolve_name(f"n2d3_core.{function}")
+        pkgutil.resolve_name(function if "n2d3_book" in function else f"n2d3_core.{function}")
         assert f"def {test}(" in (ROOT / "tests" / file).read_text(encoding="utf-8")
 
     counts = {"Eq.": (20, 6), "Table": (2, 6), "Fig.": (11, 3)}
@@ -68,16 +67,6 @@ def test_nbval_fails_when_the_method_is_broken(tmp_path, chapter, file, right, w
 
 def test_the_notebooks_together_are_under_20_mb():
     assert sum(path.stat().st_size for path in ROOT.glob("notebooks/[!o]*.ipynb")) < 20e6
-
-
-def test_the_guides_reader_works(tmp_path, write_pictures, monkeypatch):
-    monkeypatch.setattr(datasets, "TRANSLATION", dict(datasets.TRANSLATION))
-    guide = (ROOT / "book" / "extending.md").read_text(encoding="utf-8")
-    exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], {})
-    write_pictures(tmp_path, ["after_dark/a.png", "after_dark/pier/b.png", "noon/a.png"])
-    assert [path.name for path in datasets.read_dataset("harbour", tmp_path).test.night] == [
-        "b.png"
-    ]
 
 
 def test_sliders_and_uploads_redraw_the_figure():

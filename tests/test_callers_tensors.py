@@ -13,7 +13,7 @@ from PIL import Image
 from torch.nn import functional as F
 
 from n2d3_core import classify, cli, detect_faces, disentangle, enhance, segment, translate
-from n2d3_core.augment import checked
+from n2d3_core.augment import camera, dark_twins, night_twins, scene_twins
 from n2d3_core.errors import ModelError, PictureError, SettingsError
 from n2d3_core.media.model_files import frozen, load_tensors, save_tensors
 from n2d3_core.media.paths import SHIPPED_MODEL
@@ -134,19 +134,19 @@ def test_a_gradient_is_the_results_slope(function, night):
 
 
 TWINS = {
-    "sensor": lambda day, masks, rng: checked.sensor_twins(day, rng),
-    "street": lambda day, masks, rng: checked.street_twins(rng=rng, day=day),
-    "mixed": lambda day, masks, rng: checked.make_dark_twins(day, 1, rng, masks),
-    "brightened": lambda day, masks, rng: checked.brighten_some(day, 1, rng),
-    "scene": checked.scene_twins,
-    "night": lambda day, masks, rng: checked.make_twins(day, day.flip(-1), rng)[0],
-    "night's sky": lambda day, masks, rng: checked.make_twins(day, day, rng)[1],
-    "borrowed": lambda day, masks, rng: checked.borrow_light(
-        day, checked.find_sky(day), day.flip(-1), rng
+    "sensor": lambda day, masks, rng: dark_twins.sensor_twins(day, rng),
+    "street": lambda day, masks, rng: dark_twins.street_twins(rng=rng, day=day),
+    "mixed": lambda day, masks, rng: dark_twins.make_dark_twins(day, 1, rng, masks),
+    "brightened": lambda day, masks, rng: dark_twins.brighten_some(day, 1, rng),
+    "scene": scene_twins.scene_twins,
+    "night": lambda day, masks, rng: night_twins.make_twins(day, day.flip(-1), rng)[0],
+    "night's sky": lambda day, masks, rng: night_twins.make_twins(day, day, rng)[1],
+    "borrowed": lambda day, masks, rng: night_twins.borrow_light(
+        day, night_twins.find_sky(day), day.flip(-1), rng
     ),
-    "dim": lambda day, masks, rng: checked.dim(day, torch.tensor(0.1), rng),
-    "camera": lambda day, masks, rng: checked.vary_camera(day, 4, rng),
-    "darken": lambda day, masks, rng: checked.darken(day, *torch.tensor([0.1, 1e-3]), rng),
+    "dim": lambda day, masks, rng: camera.dim(day, torch.tensor(0.1), rng),
+    "camera": lambda day, masks, rng: camera.vary_camera(day, 4, rng),
+    "darken": lambda day, masks, rng: camera.darken(day, *torch.tensor([0.1, 1e-3]), rng),
 }
 
 

@@ -9,6 +9,7 @@ from test_commands import n2d3
 
 from benchmarks.plain_network import plain_forward
 from conftest import SAMPLES
+from n2d3_book.restoration import plain_control, psnr
 from n2d3_core import enhance
 from n2d3_core.enhancement.config import EnhancerConfig, choose_config
 from n2d3_core.enhancement.denoising import noise_level
@@ -18,7 +19,6 @@ from n2d3_core.enhancement.network import ImplicitNetwork
 from n2d3_core.enhancement.prompts import LOW_LIGHT, NORMAL_LIGHT
 from n2d3_core.enhancement.upsampling import fit_to_guide, follow_guide
 from n2d3_core.errors import SettingsError
-from n2d3_core.evaluation.restoration import plain_control, psnr
 from n2d3_core.media.pictures import list_pictures, read_picture, resize_picture
 from n2d3_core.media.tensors import to_tensor
 from n2d3_core.ops.resizing import resize

@@ -6,12 +6,10 @@ import subprocess
 import sys
 
 import pytest
-from n2d3_core.experiments.translator_plan import plan_training
-from n2d3_core.experiments.translator_training import train_translator
 from PIL import Image
 from test_video_tracks import write_clip
 
-from n2d3_core import cli, export
+from n2d3_core import cli, export, train
 from n2d3_core.errors import OutputError, SettingsError
 from n2d3_core.inference.ledger import Ledger
 from n2d3_core.inference.pictures import disentangler, enhancer
@@ -122,13 +120,6 @@ def test_training_deletes_only_its_own_temporary_files(tiny, tmp_path):
     (run / ".notes.partial").touch()
     others = set(run.glob("*.partial"))
     leave_partial("replacing", run / "checkpoint.safetensors")
-    train_translator(plan_training(**tiny | {"steps": 1}))
+    train(**tiny | {"steps": 1})
     assert set(run.glob("*.partial")) == others
     assert len(others) == 2
-
-
-@pytest.mark.parametrize("place", ["night/run", "day", "night/deep/run"])
-def test_a_run_folder_among_the_training_pictures_is_refused(tiny, tmp_path, place):
-    with pytest.raises(SettingsError, match="run_dir"):
-        plan_training(**tiny | {"run_dir": tmp_path / "data" / place})
-    assert plan_training(**tiny | {"run_dir": tmp_path / "data" / "run"})

@@ -4,7 +4,7 @@ import sympy
 import torch
 from scipy import ndimage
 
-from n2d3_core.physics import kubelka_munk as km
+from n2d3_book import kubelka_munk as km
 from n2d3_core.physics.colour_model import gaussian_derivatives, spectral_derivatives
 from n2d3_core.physics.invariant import invariant, invariant_components
 

@@ -6,10 +6,9 @@ import pytest
 import torch
 from PIL import Image
 
-from n2d3_core import translate
+from n2d3_core import configure_run, translate
 from n2d3_core.datasets.crops import CropStream
 from n2d3_core.experiments.ablations import CUT_RECIPE
-from n2d3_core.experiments.translator_plan import plan_training
 from n2d3_core.media.model_files import save_tensors
 from n2d3_core.translation.config import TranslatorConfig
 from n2d3_core.translation.resnet_generator import ResnetGenerator
@@ -30,7 +29,7 @@ def encoded(monkeypatch):
 
 
 def test_paper_trains_at_the_size_that_the_paper_scores_and_cut_at_its_own():
-    paper, cut = (plan_training(**given).recipe for given in ({"preset": "paper"}, CUT_RECIPE))
+    paper, cut = (configure_run(**given).config for given in ({"preset": "paper"}, CUT_RECIPE))
     assert (paper.crop_height, paper.crop_width, paper.zoom) == (256, 512, 1)
     assert (cut.crop_height, cut.crop_width, cut.zoom) == (256, 256, 286 / 256)
 
@@ -40,11 +39,11 @@ def test_paper_trains_at_the_size_that_the_paper_scores_and_cut_at_its_own():
     [((720, 1280), 1, (288, 512)), ((64, 160), 1, (256, 640)), ((720, 1280), 2, (576, 1024))],
 )
 def test_a_picture_is_translated_at_the_scale_of_training(tmp_path, encoded, size, zoom, scaled):
-    recipe = TranslatorConfig(width=2, zoom=zoom)
-    save_translator(model := tmp_path / "model.safetensors", ResnetGenerator(2), recipe, {})
+    config = TranslatorConfig(width=2, zoom=zoom)
+    save_translator(model := tmp_path / "model.safetensors", ResnetGenerator(2), config, {})
     Image.new("RGB", size[::-1]).save(picture := tmp_path / "night.png")
     assert translate(picture, model, "cpu").size == size[::-1]
-    stream = CropStream([picture], (recipe.crop_height, recipe.crop_width), zoom, [0])
+    stream = CropStream([picture], (config.crop_height, config.crop_width), zoom, [0])
     (((trained_on,), _),) = stream.draw(0, 1)
     assert encoded == [scaled] == [trained_on.shape[:2]]
 

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from scipy.stats import ttest_ind
 
+from n2d3_book import seeds
 from n2d3_core import Loss, configure_run
-from n2d3_core.evaluation import seeds
 from n2d3_core.experiments import ablations
 from n2d3_core.experiments.sweeps import Variant, run_sweep
 from n2d3_core.translation.config import PRESETS

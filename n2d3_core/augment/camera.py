@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from n2d3_core.augment.batching import one_or_many
 from n2d3_core.augment.draws import log_uniform, normal, uniform
 from n2d3_core.ops.resizing import mean_level
 
@@ -11,6 +12,7 @@ GAMMA = 2.2
 _RAW_LEVELS = 2**14 - 1
 
 
+@one_or_many
 def vary_camera(pictures: Tensor, stops: float, rng: torch.Generator) -> Tensor:
     """Expose each picture up to `stops` longer, with another white balance and saturation.
 
@@ -46,6 +48,7 @@ def gain_for_mean(pictures: Tensor, wanted: float, most: float) -> Tensor:
     return gain
 
 
+@one_or_many
 def darken(pictures: Tensor, light: Tensor, shot_noise: Tensor, rng: torch.Generator) -> Tensor:
     """Photograph each picture again, under a share `light` of its light.
 
@@ -68,6 +71,7 @@ def darken(pictures: Tensor, light: Tensor, shot_noise: Tensor, rng: torch.Gener
     return _develop(linear)
 
 
+@one_or_many
 def dim(pictures: Tensor, light: Tensor, rng: torch.Generator) -> Tensor:
     """A milder `darken`: a colour cast and a little shot noise, which vanish at a `light` of 1."""
     dimness = 1 - light

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from n2d3_core.augment.batching import one_or_many
 from n2d3_core.augment.camera import (
     GAMMA,
     brighten,
@@ -16,6 +17,7 @@ from n2d3_core.augment.scene_twins import scene_twins
 from n2d3_core.ops.filters import block_blur, spread_over
 
 
+@one_or_many
 def make_dark_twins(
     day: Tensor,
     street_share: float,
@@ -33,12 +35,14 @@ def make_dark_twins(
     return torch.cat(twins)
 
 
+@one_or_many
 def sensor_twins(day: Tensor, rng: torch.Generator, least_light: float = 0.01) -> Tensor:
     """UniPrior's twins: 1% to 10% of the light everywhere, and a sensor's noise."""
     light = least_light + 9 * least_light * uniform(day, 1, rng)
     return darken(day, light, log_uniform(day, 1e-4, 0.012, rng), rng)
 
 
+@one_or_many
 def street_twins(day: Tensor, rng: torch.Generator) -> Tensor:
     """Ours: hard, uneven, warm light; lamps that bloom; and the blur of a long exposure."""
     warmth, green, unevenness, hardness, blurred = uniform(day, 5, rng).split(1, 1)
@@ -53,6 +57,7 @@ def street_twins(day: Tensor, rng: torch.Generator) -> Tensor:
     return photograph(scene.lerp(block_blur(scene, 3), blurred), 3e-5, rng)
 
 
+@one_or_many
 def brighten_some(twins: Tensor, share: float, rng: torch.Generator) -> Tensor:
     """Ours: expose that share of the twins well again, as an enhancer or a night mode would."""
     chosen, level = uniform(twins, 2, rng).split(1, 1)

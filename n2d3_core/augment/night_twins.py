@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from n2d3_core.augment.batching import one_or_many
 from n2d3_core.augment.camera import (
     dim,
     in_eight_bits,
@@ -17,6 +18,7 @@ _DIMMED_SHARE = 0.08
 _LONG_EXPOSURE_STOPS = 6  # So that a bright night is not taken for a day.
 
 
+@one_or_many
 def find_sky(day: Tensor) -> Tensor:
     """How surely each pixel is sky, (B, 1, H, W): bright, not warm, smooth and open to the top."""
     red, green, blue = day.split(1, 1)
@@ -33,6 +35,7 @@ def find_sky(day: Tensor) -> Tensor:
     return skylike * spread_over(from_top * torch.sigmoid((0.6 - rows) / 0.03), day)
 
 
+@one_or_many
 def borrow_light(day: Tensor, sky: Tensor, night: Tensor, rng: torch.Generator) -> Tensor:
     """The day's surfaces under the blurred light of an unrelated night, with the sky put out."""
     contrast, sky_glow, grain, blotches = uniform(day, 4, rng).split(1, 1)
@@ -51,6 +54,7 @@ def borrow_light(day: Tensor, sky: Tensor, night: Tensor, rng: torch.Generator) 
     return in_eight_bits(twin.clamp(0, 1))
 
 
+@one_or_many
 def make_twins(day: Tensor, night: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
     """Twins, and the sky that was put out in each.
 

@@ -7,6 +7,7 @@ whole picture teaches that.
 import torch
 from torch import Tensor
 
+from n2d3_core.augment.batching import one_or_many
 from n2d3_core.augment.camera import (
     GAMMA,
     photograph,
@@ -36,6 +37,7 @@ _VEIL = 0.01, 0.5
 _LAMPS_AT_WIDTH = 128  # Larger pictures get the same lamps, enlarged.
 
 
+@one_or_many
 def scene_twins(day: Tensor, masks: Tensor, rng: torch.Generator) -> Tensor:
     """Pictures (B, 3, H, W) with Cityscapes train ids (B, H, W), under lamps and headlights."""
     table = constant([_AT_NIGHT.get(id_, _OTHER) for id_ in range(IGNORED + 1)], day)

@@ -23,7 +23,7 @@ class ExampleReader:
         self._picture = lru_cache(maxsize=1)(read_picture)  # A frame's boxes follow each other.
 
     def __call__(self, example: Example) -> tuple[np.ndarray, np.ndarray]:
-        return example.cut_from(self._picture(example.path), self._classes)
+        return example.cut_from(self._picture(example.path, example.as_stored), self._classes)
 
 
 def balanced(examples: Sequence[Example]) -> list[Example]:

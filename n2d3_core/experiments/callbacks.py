@@ -32,6 +32,6 @@ class ProgressBar:
 
 def draw_curves(folder: RunFolder, status: Status) -> None:
     if status.milestone and (log := folder.read_log()):
-        from n2d3_core import plots
+        from n2d3_core.training import curves
 
-        atomic.write_bytes(folder.loss_curves, plots.encode(plots.loss_curves(log)))
+        atomic.write_bytes(folder.loss_curves, curves.encode(curves.loss_curves(log)))

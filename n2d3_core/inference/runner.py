@@ -113,7 +113,8 @@ def predict_files(
     """As `process_files`, but it returns each picture's prediction, and writes nothing."""
     paths, passed_over = list_inputs(_paths(inputs))
     jobs = [Job(path, Path()) for path in in_shard(paths, shard)]
-    found, report = {}, Report(passed_over=passed_over)
+    found: dict[Path, Any] = {}
+    report = Report(passed_over=passed_over)
 
     def keep(job: Job) -> None:
         photo = read_photo(job.source)

@@ -57,7 +57,9 @@ def decode(path: Path, as_stored: bool = False) -> Photo:
 
     profile, late_exif = image.info.get("icc_profile"), b""
     if image.format == "HEIF":
-        planes = np.atleast_3d(pillow_heif.open_heif(content, convert_hdr_to_8bit=False))
+        planes = np.atleast_3d(
+            np.asarray(pillow_heif.open_heif(content, convert_hdr_to_8bit=False))
+        )
         pixels = planes.take([0, 1, 2] if planes.shape[2] >= 3 else [0, 0, 0], axis=2)
     elif image.format == "AVIF":  # OpenCV neither turns it nor scales its 10 bits.
         pixels = np.array(ImageOps.exif_transpose(image).convert("RGB"))

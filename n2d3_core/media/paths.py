@@ -28,11 +28,6 @@ def runs_folder() -> Path:
     return _from_environment("N2D3_RUNS", project_folder() / "runs")
 
 
-def tables_folder() -> Path:
-    """The measured results that the book shows."""
-    return project_folder() / "book" / "tables"
-
-
 def cache_folder() -> Path:
     return _from_environment("N2D3_CACHE", user_cache_path("n2d3"))
 

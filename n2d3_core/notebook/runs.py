@@ -1,19 +1,10 @@
-"""A training run's sample sheets and loss curves, while it goes and afterwards."""
+"""A training run's sample sheets and loss curves, while it goes."""
 
 from IPython import get_ipython
 from IPython.display import Image, Markdown, display, update_display
 
-from n2d3_core import plots
-from n2d3_core.notebook.displays import Photos, show
 from n2d3_core.training.loop import Status
 from n2d3_core.training.run_folder import RunFolder
-
-
-def show_run(folder: RunFolder, caption: str, photos: Photos = ()) -> None:
-    """Display a run's newest sample sheet and its loss curves."""
-    if sheet := folder.newest_sheet():
-        show(sheet.read_bytes(), caption, photos)
-    show(plots.loss_curves(folder.read_log()), "Each loss before weighting, as the run goes.")
 
 
 class LiveFigures:

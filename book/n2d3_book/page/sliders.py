@@ -11,14 +11,15 @@ from IPython.display import display
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from n2d3_core import plots
+from n2d3_book import plots
+from n2d3_book.page.displays import load_picture, show_caption
 from n2d3_core.augment.camera import GAMMA
 from n2d3_core.errors import N2D3Error
 from n2d3_core.inference.pictures import translate
 from n2d3_core.media.extras import import_extra
 from n2d3_core.media.paths import AnyPath
-from n2d3_core.notebook.displays import load_picture, show_caption
 from n2d3_core.physics.regions import colour_regions, disentangle_regions
+from n2d3_core.training.curves import encode
 
 
 def explore_regions(photo: str | Path) -> None:
@@ -78,7 +79,7 @@ class Explorer:
 
     def _redraw(self, _: Any = None) -> None:
         values = {name: slider.value for name, slider in self.sliders.items()}
-        self.view.value = plots.encode(self._draw(self._picture, **values))
+        self.view.value = encode(self._draw(self._picture, **values))
 
     def _take_upload(self, _: Any) -> None:
         for file in self.upload.value:

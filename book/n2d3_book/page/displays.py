@@ -9,12 +9,13 @@ from IPython.display import Image, Markdown, display
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from n2d3_core import plots
 from n2d3_core.datasets.samples import credits
 from n2d3_core.evaluation import reports
 from n2d3_core.media.paths import default_data_root
 from n2d3_core.media.pictures import read_picture, resize_picture
 from n2d3_core.media.tensors import to_tensor
+from n2d3_core.training.curves import encode, loss_curves
+from n2d3_core.training.run_folder import RunFolder
 
 Photos = Sequence[str | Path]
 
@@ -33,7 +34,7 @@ def load_picture(path: str | Path, height: int = 256, width: int | None = None) 
 
 def show(figure: Figure | bytes, caption: str, photos: Photos = ()) -> None:
     """Display a figure or an encoded picture, and credit those of its `photos` that are samples."""
-    content = figure if isinstance(figure, bytes) else plots.encode(figure)
+    content = figure if isinstance(figure, bytes) else encode(figure)
     display(Image(content, alt=caption))
     show_caption(caption, photos)
 
@@ -60,3 +61,10 @@ def show_source(*functions: Callable[..., object]) -> None:
 def show_table(rows: Mapping[str, Mapping[str, object]]) -> None:
     """Display `rows[row][column]`."""
     display(Markdown(reports.markdown_table(rows)))
+
+
+def show_run(folder: RunFolder, caption: str, photos: Photos = ()) -> None:
+    """Display a run's newest sample sheet and its loss curves."""
+    if sheet := folder.newest_sheet():
+        show(sheet.read_bytes(), caption, photos)
+    show(loss_curves(folder.read_log()), "Each loss before weighting, as the run goes.")

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from IPython.display import Markdown, display
 
-from n2d3_core import plots
+from n2d3_book import plots
+from n2d3_book.page.displays import Photos, show, show_table
 from n2d3_core.augment.camera import brighten, gain_for_mean
 from n2d3_core.datasets.layout import spread
 from n2d3_core.evaluation import confusion
@@ -19,7 +20,6 @@ from n2d3_core.experiments.uniprior_run import UniPriorRun
 from n2d3_core.inference.models import open_network
 from n2d3_core.media import overlays
 from n2d3_core.media.tensors import to_array
-from n2d3_core.notebook.displays import Photos, show, show_table
 from n2d3_core.ops.resizing import resize
 from n2d3_core.understanding import scoring
 

@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 from IPython.display import Markdown, display
 
-from n2d3_core import plots
-from n2d3_core.evaluation import reports, seeds
+from n2d3_book import plots, seeds
+from n2d3_book.page.displays import show, show_table
+from n2d3_book.tables import tables_folder
+from n2d3_core.evaluation import reports
 from n2d3_core.evaluation.estimates import Estimate
 from n2d3_core.evaluation.scoring import Scores
-from n2d3_core.media.paths import tables_folder
-from n2d3_core.notebook.displays import show, show_table
 
 
 def show_scores(scores: Scores | Mapping[str, Any]) -> None:

@@ -1,27 +1,26 @@
-"""The augmentations for a training loop of your own.
-
-Each takes a batch, or one picture (3, H, W) with `masks` (H, W) and a `sky` (1, H, W), of any type.
-It refuses a wrong range, works in float32, and gives the first argument's type and batch axis.
-"""
+"""Let an augmentation of batches take the tensors that callers hold."""
 
 import inspect
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from n2d3_core.augment import camera, dark_twins, night_twins
-from n2d3_core.augment.scene_twins import scene_twins as _scene_twins
 from n2d3_core.errors import PictureError
 from n2d3_core.media.tensors import from_unit_range, unpack, without_autocast
 
 _PICTURES = {"day", "night", "pictures", "twins"}
 
 
-def _checked[**Arguments, Result](
+def one_or_many[**Arguments, Result](
     function: Callable[Arguments, Result],
 ) -> Callable[Arguments, Result]:
+    """It also takes a picture (3, H, W) of any type, with `masks` (H, W) and a `sky` (1, H, W).
+
+    It works in float32, and its results have the first argument's type and batch axis.
+    """
     signature = inspect.signature(function)
 
     @wraps(function)
@@ -30,6 +29,9 @@ def _checked[**Arguments, Result](
         bound = signature.bind(*arguments, **named)
         given = bound.arguments
         first = next(iter(given.values()))
+        batch = isinstance(first, Tensor) and first.ndim == 4 and first.shape[1] == 3
+        if batch and first.dtype == torch.float32:  # To check its range would stop a GPU.
+            return function(*arguments, **named)
         for name, value in given.items():
             if name in _PICTURES:
                 if not isinstance(value, Tensor):
@@ -47,16 +49,3 @@ def _checked[**Arguments, Result](
         return like_first(results) if isinstance(results, Tensor) else (*map(like_first, results),)
 
     return on_a_batch
-
-
-vary_camera = _checked(camera.vary_camera)
-darken = _checked(camera.darken)
-dim = _checked(camera.dim)
-make_dark_twins = _checked(dark_twins.make_dark_twins)
-sensor_twins = _checked(dark_twins.sensor_twins)
-street_twins = _checked(dark_twins.street_twins)
-brighten_some = _checked(dark_twins.brighten_some)
-find_sky = _checked(night_twins.find_sky)
-borrow_light = _checked(night_twins.borrow_light)
-make_twins = _checked(night_twins.make_twins)
-scene_twins = _checked(_scene_twins)

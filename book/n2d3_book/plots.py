@@ -1,38 +1,27 @@
-"""Figures, in one seaborn theme that the colour-blind can read. None touches pyplot's state."""
+"""The chapters' figures."""
 
-import io
 import itertools
-import math
 from collections.abc import Mapping, Sequence
 
 import matplotlib
 import numpy as np
 import pandas as pd
 import seaborn as sns
-from cycler import cycler
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from torch import Tensor
 
 from n2d3_core.media.tensors import Picture, to_array, unpack
 from n2d3_core.physics.regions import REGION_COLOURS, Region
-
-_WIDTH = 10.0
-_THEME = {
-    **sns.axes_style("whitegrid"),
-    **sns.plotting_context("notebook", font_scale=0.9),
-    "axes.prop_cycle": cycler(color=sns.color_palette("colorblind")),
-    "figure.constrained_layout.use": True,
-}
-_themed = matplotlib.rc_context(_THEME)
+from n2d3_core.training.curves import WIDTH, themed
 
 
-@_themed
+@themed
 def picture_grid(rows: Mapping[str, Sequence[Picture]], titles: Sequence[str] = ()) -> Figure:
     """A labelled row for each entry, and a title over each column."""
     arrays = [[to_array(unpack(picture)[0])[0] for picture in row] for row in rows.values()]
     aspects = [array.shape[1] / array.shape[0] for array in arrays[0]]
-    row_height = min(3.5, (_WIDTH - 0.6) / sum(aspects))
+    row_height = min(3.5, (WIDTH - 0.6) / sum(aspects))
     figure = Figure(
         (row_height * sum(aspects) + 0.6, (row_height + 0.1) * len(rows) + 0.3 * bool(titles))
     )
@@ -47,7 +36,7 @@ def picture_grid(rows: Mapping[str, Sequence[Picture]], titles: Sequence[str] = 
     return figure
 
 
-@_themed
+@themed
 def with_region_legend(figure: Figure) -> Figure:
     """Add the key to the four regions' colours."""
     names = [region.name.lower().replace("_", " ") for region in Region]
@@ -66,9 +55,9 @@ def heat(values: Tensor, top: float) -> Tensor:
     return values.new_tensor(colours[..., :3]).permute(2, 0, 1)
 
 
-@_themed
+@themed
 def curves(x: Tensor, lines: Mapping[str, Tensor], xlabel: str, ylabel: str) -> Figure:
-    figure = Figure((_WIDTH * 0.7, 3))
+    figure = Figure((WIDTH * 0.7, 3))
     axis = figure.subplots()
     for (label, y), dashes in zip(lines.items(), itertools.cycle(("-", "--", "-.", ":"))):
         sns.lineplot(x=x.numpy(), y=y.numpy(), label=label, linestyle=dashes, ax=axis)
@@ -76,10 +65,10 @@ def curves(x: Tensor, lines: Mapping[str, Tensor], xlabel: str, ylabel: str) -> 
     return figure
 
 
-@_themed
+@themed
 def histogram(values: Tensor, cuts: Sequence[float], xlabel: str) -> Figure:
     """Counts of values in [0, 1] on a log scale, with a line at each cut."""
-    figure = Figure((_WIDTH * 0.7, 2.6))
+    figure = Figure((WIDTH * 0.7, 2.6))
     axis = figure.subplots()
     sns.histplot(x=values.flatten().numpy(), bins=64, binrange=(0, 1), ax=axis)
     for cut in cuts:
@@ -88,10 +77,10 @@ def histogram(values: Tensor, cuts: Sequence[float], xlabel: str) -> Figure:
     return figure
 
 
-@_themed
+@themed
 def weight_matrices(matrices: Mapping[str, Tensor]) -> Figure:
     """Weights of anchors (rows) against keys (columns), on one colour scale."""
-    figure = Figure((_WIDTH, _WIDTH / len(matrices) + 0.1))
+    figure = Figure((WIDTH, WIDTH / len(matrices) + 0.1))
     axes = figure.subplots(1, len(matrices), squeeze=False)[0]
     for axis, (title, matrix) in zip(axes, matrices.items(), strict=True):
         drawn = axis.imshow(matrix.numpy(), cmap="magma", vmin=0, vmax=2, interpolation="nearest")
@@ -100,29 +89,11 @@ def weight_matrices(matrices: Mapping[str, Tensor]) -> Figure:
     return figure
 
 
-@_themed
-def loss_curves(log: Sequence[Mapping[str, float]]) -> Figure:
-    """One panel for each loss in the lines of a `log.jsonl`."""
-    logged = dict.fromkeys(name for line in log for name in line)
-    names = [name for name in logged if name not in ("step", "seconds", "seconds_left")]
-    rows, columns = math.ceil(len(names) / 4), min(4, len(names))
-    figure = Figure((_WIDTH, 2.2 * rows))
-    for place, name in enumerate(names, 1):
-        axis = figure.add_subplot(rows, columns, place)
-        lines = [line for line in log if name in line]
-        stride = math.ceil(len(lines) / 200)  # Long runs are averaged down to 200 points.
-        groups = [lines[start : start + stride] for start in range(0, len(lines), stride)]
-        means = [np.mean([line[name] for line in group]) for group in groups]
-        axis.plot([group[-1]["step"] for group in groups], means, marker="." * (len(lines) < 5))
-        axis.set(title=name, xlabel="step", ylabel="loss")
-    return figure
-
-
-@_themed
+@themed
 def seed_spread(runs: pd.DataFrame, scores: Sequence[str]) -> Figure:
     """One panel for each score: a dot for each run, and a bar at each variant's mean."""
     scores = [score for score in scores if score in runs]
-    figure = Figure((_WIDTH, 1 + 0.32 * runs["variant"].nunique()))
+    figure = Figure((WIDTH, 1 + 0.32 * runs["variant"].nunique()))
     axes = figure.subplots(1, len(scores), sharey=True, squeeze=False)[0]
     for axis, score in zip(axes, scores, strict=True):
         where = {"data": runs, "x": score, "y": "variant", "orient": "h", "ax": axis}
@@ -132,34 +103,34 @@ def seed_spread(runs: pd.DataFrame, scores: Sequence[str]) -> Figure:
     return figure
 
 
-@_themed
+@themed
 def score_lines(
     table: pd.DataFrame, x: str, scores: Sequence[str], hue: str, scale: str = "linear"
 ) -> Figure:
-    figure = Figure((_WIDTH * min(1, 0.7 * len(scores)), 3))
+    figure = Figure((WIDTH * min(1, 0.7 * len(scores)), 3))
     for axis, score in zip(figure.subplots(1, len(scores), squeeze=False)[0], scores, strict=True):
         sns.lineplot(table, x=x, y=score, hue=hue, style=hue, markers=True, ax=axis)
         axis.set(xscale=scale)
     return figure
 
 
-@_themed
+@themed
 def class_bars(scores: Mapping[str, Tensor], classes: Sequence[str], label: str) -> Figure:
     """A bar for each class that has a score, in each set of scores."""
     table = pd.DataFrame({name: values.tolist() for name, values in scores.items()}, list(classes))
     long = table.dropna(how="all").reset_index(names="class").melt("class", None, "set", label)
-    figure = Figure((_WIDTH, 3.2))
+    figure = Figure((WIDTH, 3.2))
     axis = sns.barplot(long, x="class", y=label, hue="set", ax=figure.subplots())
     axis.tick_params("x", rotation=45)
     sns.move_legend(axis, "upper left", bbox_to_anchor=(1, 1), title=None)
     return figure
 
 
-@_themed
+@themed
 def estimate_dots(table: pd.DataFrame, y: str, hue: str, panel: str) -> Figure:
     """Each `value` with its `margin`, in a panel for each value of that column."""
     rows, kinds, panels = (list(table[column].unique()) for column in (y, hue, panel))
-    figure = Figure((_WIDTH, 1.2 + 0.2 * len(rows) * max(2, len(kinds))))
+    figure = Figure((WIDTH, 1.2 + 0.2 * len(rows) * max(2, len(kinds))))
     axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axis, name in zip(axes, panels, strict=True):
         for place, (kind, marker) in enumerate(zip(kinds, itertools.cycle("osD^"))):
@@ -174,12 +145,12 @@ def estimate_dots(table: pd.DataFrame, y: str, hue: str, panel: str) -> Figure:
     return figure
 
 
-@_themed
+@themed
 def confusion_matrices(
     matrices: Mapping[str, Sequence[Sequence[int]]], classes: Sequence[str]
 ) -> Figure:
     """Each row in percent of its true class. Class names are shown as they are, never as maths."""
-    figure = Figure((_WIDTH, 4.4))
+    figure = Figure((WIDTH, 4.4))
     names = [name.replace("$", r"\$") for name in classes] if len(classes) <= 20 else False
     axes = figure.subplots(1, len(matrices), squeeze=False)[0]
     for axis, (title, matrix) in zip(axes, matrices.items(), strict=True):
@@ -191,13 +162,3 @@ def confusion_matrices(
         axis.set(title=f"{title}, % of each true class", xlabel="predicted", ylabel="true")
         axis.tick_params("y", rotation=0)
     return figure
-
-
-def encode(figure: Figure) -> bytes:
-    """JPEG for a figure of pictures, which keeps notebooks small, and PNG for a chart."""
-    encoded = io.BytesIO()
-    if any(axis.images for axis in figure.axes):
-        figure.savefig(encoded, dpi=110, format="jpeg", pil_kwargs={"quality": 88})
-    else:
-        figure.savefig(encoded, dpi=110, format="png")
-    return encoded.getvalue()
