@@ -39,6 +39,8 @@ def _run_once(path: Path) -> ModuleType:
     if name not in sys.modules:
         module = sys.modules[name] = ModuleType(name)  # Dataclasses look for their module there.
         module.__file__ = str(path)
+        if str(path.parent) not in sys.path:  # As for a script, its neighbours can be imported.
+            sys.path.append(str(path.parent))
         try:
             exec(compile(source, path, "exec"), vars(module))
         except BaseException:

@@ -73,10 +73,15 @@ def test_the_teachers_tokens_and_the_students_tiles_are_the_same_places():
 def test_anchors_of_each_task():
     similarity = torch.eye(12).repeat(2, 1, 1)
     similarity[:, 2] += 0.5
-    assert Classifier([4], 2).anchors(similarity, torch.zeros(2), (3, 4)).tolist() == [2, 2]
+    assert Classifier([4], 2).contrast_anchors(similarity, torch.zeros(2), (3, 4)).tolist() == [
+        2,
+        2,
+    ]
     masks = torch.zeros(2, 6, 8).long()
     masks[0, 4:, 2:], masks[0, 0, 0] = 11, 5  # A person over tokens 9 to 11, and a bit of a pole.
-    assert RefineNetSegmenter([4] * 4, 19, 4).anchors(similarity, masks, (3, 4)).tolist() == [10, 2]
+    assert RefineNetSegmenter([4] * 4, 19, 4).contrast_anchors(
+        similarity, masks, (3, 4)
+    ).tolist() == [10, 2]
 
 
 def test_a_wholly_ignored_mask_costs_nothing():

@@ -3,6 +3,8 @@
 import json
 import re
 import shlex
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import papermill
@@ -10,8 +12,11 @@ import pytest
 import torch
 from test_training import as_options
 
-from n2d3_core import cli, datasets
+from n2d3_core import cli, configure_run, datasets
 from n2d3_core.datasets import read_dataset, read_with
+from n2d3_core.datasets.checks import refuse_malformed
+from n2d3_core.datasets.examples import ExampleStream
+from n2d3_core.datasets.layout import Dataset, Example, LabelledSet, NightAndDay
 from n2d3_core.errors import DataError, ModelError, SettingsError
 from n2d3_core.experiments.training import train
 from n2d3_core.inference.models import open_network
@@ -108,3 +113,63 @@ def test_an_edited_file_is_run_again():
     for value in (1, 2):
         Path("own.py").write_text(f"VALUE = {value}")
         assert load_reference("own.py:VALUE") == value
+
+
+def test_a_file_can_import_its_neighbour(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("mine").mkdir()
+    Path("mine/n2d3_neighbour.py").write_text("VALUE = 3")
+    Path("mine/own.py").write_text("from n2d3_neighbour import VALUE")
+    assert load_reference("mine/own.py:VALUE") == 3
+
+
+def test_an_edited_score_or_prediction_is_scored_again_without_training():
+    def night_error():
+        settings = {"steps": 1, "scored_pictures": 2, "method": "day_only", "run_dir": "run"}
+        return train("sky.py:SKY", **settings).metrics["night_error"]
+
+    def edit(old, new):
+        Path("sky.py").write_text(Path("sky.py").read_text().replace(old, new))
+
+    first, trained = night_error(), Path("run/model.safetensors").stat().st_mtime_ns
+    edit("100 * float", "50 * float")
+    assert night_error() == pytest.approx(first / 2)
+    edit("logit.sigmoid()", "logit.sigmoid() + 9")
+    assert night_error() > 400
+    assert Path("run/model.safetensors").stat().st_mtime_ns == trained
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"presets": {"fast": {}}}, "presets paper and fast"),
+        ({"presets": {"paper": {}, "fast": {"heigth": 64}}}, "Did you mean 'height'"),
+        ({"presets": {"paper": {}, "fast": {"height": 100}}}, "height cannot be 100"),
+        ({"score": len}, "needs a Metric"),
+    ],
+)
+def test_a_malformed_task_is_refused_before_training(change, message):
+    with pytest.raises(SettingsError, match=message):
+        configure_run(replace(find_task("sky.py:SKY"), **change))
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (Dataset(NightAndDay(["a.png"], []), NightAndDay([], [])), "lists of pathlib.Path"),
+        (Dataset(NightAndDay(iter([]), []), NightAndDay([], [])), "lists of pathlib.Path"),
+        (Dataset(*[NightAndDay([Path("a.png")], [])] * 2), "also trains on"),
+        *(
+            (LabelledSet("ab", [Example(Path("a.png"), label)], [], []), "class from 0 to 1")
+            for label in ("a", 2, (0.1, 0.2))
+        ),
+    ],
+)
+def test_a_readers_mistakes_are_named(data, message):
+    with pytest.raises(DataError, match=message):
+        refuse_malformed(data, "mine")
+
+
+def test_a_value_to_estimate_reaches_the_head_whole():
+    stream = ExampleStream([Example(Path("photos/noon/a.png"), 0.25)], 1, (32, 32), 1, 0)
+    assert stream.batch(0, 2)[1].tolist() == [0.25, 0.25]

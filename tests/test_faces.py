@@ -193,7 +193,9 @@ def test_overlaps_and_suppression_are_torchvisions():
         giou_loss(first, second), ops.generalized_box_iou_loss(first, second)
     )
     logits = torch.rand(400)
-    faces = LightDetector([8] * 4, 6).answer(torch.cat([logits[:, None], first], 1), (100, 100))
+    faces = LightDetector([8] * 4, 6).postprocess(
+        torch.cat([logits[:, None], first], 1), (100, 100)
+    )
     torch.testing.assert_close(faces[:, 4], logits[ops.nms(first, logits, 0.3)].sigmoid())
 
 
@@ -244,9 +246,9 @@ def test_a_head_learns_where_a_face_is_and_bears_a_picture_without_one(kind):
         head.loss(head(maps), face).backward()
         optimiser.step()
     assert 0 < head.loss(head(maps), torch.zeros(1, 1, 4)) < 100
-    best = head.answer(head.eval()(maps)[0].detach(), (100, 200))[0]
+    best = head.postprocess(head.eval()(maps)[0].detach(), (100, 200))[0]
     assert best[:4].tolist() == pytest.approx([100, 20, 160, 70], abs=6)
-    assert head.anchors(torch.rand(1, 12, 12), face, (3, 4)).tolist() == [1 * 4 + 2]
+    assert head.contrast_anchors(torch.rand(1, 12, 12), face, (3, 4)).tolist() == [1 * 4 + 2]
 
 
 @pytest.mark.parametrize("kind", [DualShotDetector, LightDetector])
@@ -271,7 +273,7 @@ def test_a_box_to_ignore_is_neither_a_face_nor_background(kind, box):
         assert (spared < 0).any()
     assert (pushes(face, face[2:] + face[:2])[of_face] > 0).all()
     larger = torch.tensor([[[0.5, 1, 0, 0], face]])
-    assert head.anchors(torch.rand(1, 12, 12), larger, (3, 4)).tolist() == [1 * 4 + 3]
+    assert head.contrast_anchors(torch.rand(1, 12, 12), larger, (3, 4)).tolist() == [1 * 4 + 3]
 
 
 def test_a_detection_in_a_box_to_ignore_costs_no_precision():

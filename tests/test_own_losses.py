@@ -70,6 +70,38 @@ def test_a_digest_follows_what_a_loss_uses_and_nothing_else(old, new, matters):
     assert (before != after) == matters
 
 
+@pytest.mark.parametrize(
+    ("template", "first", "second", "matters"),
+    [
+        ("N = torch.distributions.Normal({}, 1)\ndef f(x): return N.log_prob(x)", 0.2, 0.8, True),
+        ("G = operator.attrgetter({!r})\ndef f(x): return G(x)", "night", "day", True),
+        (
+            "A, B = torch.ones(1), torch.zeros(1); T = {}\ndef f(): return T, A, B, T",
+            "A",
+            "B",
+            True,
+        ),
+        ("def f(x): return x ** f.power\nf.power = {}", 1, 2, True),
+        ("P = pathlib.Path({!r})\ndef f(): return P", "a/target.pt", "b/target.pt", True),
+        ("def f(x):\n    {}return x.pow(2.0).mean() * 0.5", "", '"Docstring."\n    ', False),
+    ],
+)
+def test_a_digest_follows_less_usual_edits(template, first, second, matters):
+    cells = [{"__name__": "a_cell"}, {"__name__": "a_cell"}]
+    for cell, value in zip(cells, (first, second), strict=True):
+        exec("import operator, pathlib, torch\n" + template.format(value), cell)
+    assert (digest(cells[0]["f"]) != digest(cells[1]["f"])) == matters
+
+
+@pytest.mark.parametrize(
+    ("compute", "warning"),
+    [(lambda out: None, "gave None in every step"), (lambda out: out.night.mean(), "no gradient")],
+)
+def test_a_loss_that_does_nothing_is_named(tiny, caplog, compute, warning):
+    train(losses=[Loss("idle", 1, compute)], **tiny | {"steps": 1})
+    assert warning in caplog.text
+
+
 def test_a_loss_is_logged_and_changes_the_model(tiny, tmp_path):
     settings = tiny | {"steps": 2}
     plain = train(**settings | {"run_dir": tmp_path / "plain"})

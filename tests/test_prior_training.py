@@ -214,9 +214,9 @@ def test_a_tall_picture_keeps_half_of_its_shape_and_is_framed_once():
     network = TaskNetwork(
         "classify", UniPriorConfig(height=32, width=32, keep_shape=True), "ab", False
     )
-    seen = network.fitted(torch.zeros(1, 3, 400, 100))
+    seen = network.preprocess(torch.zeros(1, 3, 400, 100))
     assert seen[0, 0, 0].tolist() == pytest.approx([0.5] * 8 + [0] * 16 + [0.5] * 8, abs=1e-5)
-    torch.testing.assert_close(network.fitted(seen), seen)
+    torch.testing.assert_close(network.preprocess(seen), seen)
 
 
 def test_paper_is_table_6():

@@ -21,7 +21,7 @@ from n2d3_core.evaluation.distances import (
 from n2d3_core.evaluation.estimates import bootstrap, bootstrap_mean
 from n2d3_core.evaluation.matching import sift_matches
 from n2d3_core.evaluation.similarity import structural_similarity
-from n2d3_core.media.cache import remembered
+from n2d3_core.media.cache import disk_cached
 from n2d3_core.media.pictures import read_picture
 
 
@@ -155,5 +155,5 @@ def test_sift_finds_the_same_place_and_not_another():
 def test_the_cache_tells_labels_pixels_and_shapes_apart():
     pixels, count = np.arange(6), iter(torch.arange(9))
     asked = [("a", pixels), ("b", pixels), ("a", pixels + 1), ("a", pixels.reshape(2, 3))] * 2
-    answers = [int(remembered(label, [array], count.__next__)) for label, array in asked]
+    answers = [int(disk_cached(label, [array], count.__next__)) for label, array in asked]
     assert answers == [0, 1, 2, 3] * 2

@@ -95,7 +95,7 @@ def test_miou_is_scikit_learns_over_the_classes_that_occur():
 
 def test_the_answer_is_the_best_class_of_the_enlarged_logits():
     logits = torch.randn(19, 5, 7)
-    answer = LightSegmenter([4], 19, 4).answer(logits, (33, 50))
+    answer = LightSegmenter([4], 19, 4).postprocess(logits, (33, 50))
     assert torch.equal(answer.long(), resize(logits[None], (33, 50))[0].argmax(0))
 
 

@@ -23,7 +23,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/huggingface
-          key: pretrained-${{ hashFiles('n2d3_core/*/recipe.py') }}
+          key: pretrained-${{ hashFiles('n2d3_core/*/config.py', 'n2d3_core/understanding/tasks/*.py') }}
       - run: make test
       - run: .venv/bin/playwright install --with-deps chromium && make pages
       - uses: actions/upload-pages-artifact@v3

@@ -32,7 +32,7 @@ Model = Annotated[Path, Parameter(help="The model file, or its run folder.")]
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Share:
+class Placement:
     """Where this process works, and on which of the files."""
 
     device: str = "auto"
@@ -52,7 +52,7 @@ class Share:
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Job(Share):
+class Job(Placement):
     output: Annotated[Path, Parameter(name=["--output", "-o"])]
     """The folder for the results, or a file name for a single one."""
     overwrite: Overwrite = False
@@ -144,7 +144,7 @@ def detect_faces(
 
 
 @app.command
-def classify(inputs: Inputs, /, *, model: Model, share: Share = Share()) -> None:
+def classify(inputs: Inputs, /, *, model: Model, placement: Placement = Placement()) -> None:
     """Label pictures, by day or night, and print the labels as CSV."""
     from n2d3_core.inference.jobs import describe_passed_over
     from n2d3_core.inference.runner import predict_files
@@ -152,8 +152,8 @@ def classify(inputs: Inputs, /, *, model: Model, share: Share = Share()) -> None
     from n2d3_core.progress import bars
     from n2d3_core.training.distributed import gather, rank
 
-    predictor = classifier(model, share.device)
-    labels, report = predict_files(predictor, inputs, progress=bars, shard=share.files())
+    predictor = classifier(model, placement.device)
+    labels, report = predict_files(predictor, inputs, progress=bars, shard=placement.files())
     rows = [[str(path), label.name, f"{label.probability:.4f}"] for path, label in labels.items()]
     rows, failures = gather(rows), gather(report.failures)
     if rank() == 0:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from n2d3_core.datasets import alderley, bdd100k, folder, gardens_point, samples, street_scenes
+from n2d3_core.datasets.checks import refuse_malformed
 from n2d3_core.datasets.layout import Dataset, LabelledSet, MissingDataError, Reader
 from n2d3_core.errors import DataError, SettingsError, suggest
 from n2d3_core.media.paths import AnyPath, default_data_root
@@ -62,4 +63,5 @@ def read_with[Set](readers: Mapping[str, Reader[Set]], name: str, root: AnyPath 
     if not isinstance(data, kind):
         found = type(data).__name__
         raise DataError(f"The reader of {name} must give a {kind.__name__} here, not a {found}.")
+    refuse_malformed(data, name)
     return data

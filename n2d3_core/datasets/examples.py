@@ -57,7 +57,9 @@ class ExampleStream(Stream[Example]):
         pictures, targets, aspects = map(np.stack, zip(*varied, strict=True))
         return (
             to_tensor(pictures),
-            torch.from_numpy(targets).long(),
+            torch.as_tensor(
+                targets, dtype=torch.float32 if targets.dtype.kind == "f" else torch.long
+            ),
             torch.from_numpy(aspects).float(),
         )
 

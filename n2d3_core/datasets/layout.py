@@ -48,14 +48,14 @@ class Dataset:
 
 
 class Example(NamedTuple):
-    """A picture, or its part within `corners`, and its class, its mask file or its faces.
+    """A picture, or its part within `corners`, and its class, value, mask file or boxes.
 
     What lies in the `ignored` boxes is neither a face nor background. A benchmark whose
     published scores pass over its colour profiles is read `as_stored`.
     """
 
     path: Path
-    label: int | Path | tuple[Corners, ...]
+    label: int | float | Path | tuple[Corners, ...]
     corners: Corners | None = None
     ignored: tuple[Corners, ...] = ()
     as_stored: bool = False
@@ -95,8 +95,8 @@ class Reader[Item]:
     """`layout` and `source` complete the message for missing data."""
 
     read: Callable[[Path], Item]
-    layout: str
-    source: str
+    layout: str = "what its reader lists"
+    source: str = "your own pictures"
 
 
 class MissingDataError(DataError):

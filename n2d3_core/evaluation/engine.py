@@ -58,7 +58,7 @@ class Metric[Seen](ABC):
 
     @abstractmethod
     def statistics(self, tallies: Sequence[Any]) -> dict[str, Statistic]:
-        """Each of its scores, for any draw of these pictures."""
+        """Each of its scores, as a function of the indices that the bootstrap draws."""
 
     def estimate(self, tallies: Sequence[Any]) -> dict[str, Estimate]:
         statistics = self.statistics(tallies)

@@ -14,7 +14,7 @@ from n2d3_core.datasets.bdd100k import OBJECT_CLASSES, object_class
 from n2d3_core.datasets.layout import Box
 from n2d3_core.evaluation.confusion import Confusion, balanced_accuracy, sparse_confusion
 from n2d3_core.evaluation.engine import Translated
-from n2d3_core.media.cache import remembered
+from n2d3_core.media.cache import disk_cached
 from n2d3_core.media.pictures import cut_box
 from n2d3_core.media.pretrained import Pretrained
 from n2d3_core.media.tensors import to_tensor
@@ -78,7 +78,7 @@ class Objects(Confusion[Translated]):
         crops, classes = cut_boxes(picture, self._boxes.get(path, ()))
         if not crops:
             return None
-        features = remembered(
+        features = disk_cached(
             OBJECT_NETWORK,
             crops,
             lambda: self._network(to_tensor(np.stack(crops)).to(self._device)),

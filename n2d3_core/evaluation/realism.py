@@ -14,7 +14,7 @@ from n2d3_core.errors import DataError, ModelError
 from n2d3_core.evaluation.distances import frechet_distance, kernel_distance_of_draws
 from n2d3_core.evaluation.engine import Metric, Translated
 from n2d3_core.evaluation.estimates import RESAMPLES, Estimate, Statistic, bootstrap
-from n2d3_core.media.cache import remembered
+from n2d3_core.media.cache import disk_cached
 from n2d3_core.media.extras import import_extra
 from n2d3_core.media.pretrained import Pretrained
 from n2d3_core.media.tensors import to_tensor
@@ -47,7 +47,7 @@ class Realism(Metric[Translated]):
             small = bicubic(to_tensor(picture).to(self.device), 256, 512)
             return self.network(bicubic(small, self.side, self.side) if self.side else small)
 
-        return remembered(f"{self.name} at {self.side}", [picture], compute)
+        return disk_cached(f"{self.name} at {self.side}", [picture], compute)
 
     def observe_day(self, path: Path, day: np.ndarray) -> None:
         self.day.append(self.features(day))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from n2d3_core.evaluation.engine import Mean, Translated
-from n2d3_core.media.cache import remembered
+from n2d3_core.media.cache import disk_cached
 from n2d3_core.media.extras import import_extra
 from n2d3_core.media.pretrained import Pretrained
 from n2d3_core.media.tensors import to_tensor
@@ -26,7 +26,7 @@ def _similarity(
     def measure(seen: Translated) -> float:
         pair = [seen.night, seen.result]
         small = (bicubic(to_tensor(picture).to(device), _HEIGHT, _WIDTH) for picture in pair)
-        return float(remembered(f"{method} at {_WIDTH}", pair, lambda: compare(*small)))
+        return float(disk_cached(f"{method} at {_WIDTH}", pair, lambda: compare(*small)))
 
     protocol = f"{{count}} results against their night at {_WIDTH}x{_HEIGHT}, {method}"
     return Mean(name, measure, protocol)

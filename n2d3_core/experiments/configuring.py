@@ -26,13 +26,15 @@ def choose_config[Config: RunConfig](
     paper_datasets: Collection[str],
 ) -> Config:
     """The settings that were given, and the preset's for the rest."""
-    refuse_unknown(settings, [field.name for field in fields(kind)])
+    known = [field.name for field in fields(kind)]
+    refuse_unknown(settings, [*known, "losses"])
     given = checked_fields(kind, settings)
     config = kind(**given)
     device = pick_device(config.device)
     paper_suits = device.type == "cuda" and config.dataset in paper_datasets
     preset = config.preset or ("paper" if paper_suits else "fast")
-    values = presets[preset]
+    refuse_unknown(presets[preset], known)
+    values = checked_fields(kind, presets[preset])
     if (stored := earlier_run(config)) and stored.get("preset") == preset:
         then = {name: migrated(stored).get(name) for name in kind.preset_settings()}
         values = checked_fields(kind, then)  # It keeps the preset of the release that began it.

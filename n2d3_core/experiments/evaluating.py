@@ -16,11 +16,13 @@ from n2d3_core.evaluation.scoring import CONTROLS, Scorer, Scores, choose_metric
 from n2d3_core.evaluation.segmenting import Segmenter, open_onnx
 from n2d3_core.media.paths import AnyPath
 from n2d3_core.media.pictures import list_pictures, read_picture, resize_picture
+from n2d3_core.media.tensors import without_autocast
 from n2d3_core.ops.devices import pick_device
 from n2d3_core.progress import Progress, silent
 from n2d3_core.understanding.network_files import load_network
 
 
+@without_autocast()
 def evaluate(
     results: AnyPath,
     dataset: str,

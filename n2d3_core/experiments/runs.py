@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import logging
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -13,6 +15,7 @@ import torch
 from torch import Tensor
 
 from n2d3_core.datasets.stream import Stream
+from n2d3_core.errors import TrainingError
 from n2d3_core.experiments.callbacks import ProgressBar, draw_curves
 from n2d3_core.media import atomic
 from n2d3_core.media.paths import BDD100K_NOTICE, default_data_root, runs_folder, shortened
@@ -34,6 +37,7 @@ from n2d3_core.training.step import Step
 
 Callback = Callable[[RunFolder, Status], None]
 _EFFORT = ("steps", "seconds", "device", "precision")
+_log = logging.getLogger(__name__)
 
 
 class Run[Config: RunConfig, MethodStep: Step](ABC):
@@ -131,6 +135,9 @@ class Run[Config: RunConfig, MethodStep: Step](ABC):
             metrics = distributed.from_rank_zero(self.metrics) or self._fit(callbacks)
             if writes and metrics.get("held_out") != self.held_out:
                 scores = self.score(bars if verbose else silent)
+                for name, value in scores.items():
+                    if isinstance(value, float) and not math.isfinite(value):
+                        raise TrainingError(f"The model is saved, but its {name} is {value}.")
                 unreadable = dict.fromkeys(self.folder.note_unreadable() + scores["unreadable"])
                 metrics = {name: metrics[name] for name in _EFFORT} | scores
                 metrics |= {"unreadable": list(unreadable), "held_out": self.held_out}
@@ -164,6 +171,10 @@ class Run[Config: RunConfig, MethodStep: Step](ABC):
         end = fit(step, batches, self.budget, self.schedule, self.folder, seed, after_step)
         if distributed.rank() == 0 and not self.folder.model.exists():
             publish(end.step)
+        logged = {name for line in self.folder.read_log() for name in line}
+        for loss in self.losses:
+            if loss.weight and loss.name not in logged and distributed.rank() == 0:
+                _log.warning("The loss %r gave None in every step. Does it return?", loss.name)
         effort = end.step, round(end.seconds, 1), self.device.type, self.precision
         return dict(zip(_EFFORT, effort, strict=True))
 

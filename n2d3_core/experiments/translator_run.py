@@ -62,7 +62,10 @@ class TranslatorRun(Run[TranslatorConfig, TranslationStep]):
         self.data = read()
         train, test = self.data.train, self.data.test
         if not (train.night and train.day):
-            raise SettingsError(f"This {config.dataset} data set is only for scoring a translator.")
+            raise SettingsError(
+                f"This {config.dataset} data set has {len(train.night)} night and {len(train.day)} "
+                "day pictures to train on, so it is only for scoring a translator."
+            )
         details = {
             "night_pictures": fingerprint(train.night),
             "day_pictures": fingerprint(train.day),

@@ -22,13 +22,14 @@ from n2d3_core.experiments.runs import Run
 from n2d3_core.physics.signal_prior import as_grey_levels
 from n2d3_core.progress import Progress
 from n2d3_core.training.budget import cosine
+from n2d3_core.training.code_digests import digest as code_digest
 from n2d3_core.training.losses import Loss
 from n2d3_core.understanding.config import UniPriorConfig
 from n2d3_core.understanding.network import TaskNetwork
 from n2d3_core.understanding.network_files import load_network, save_network
 from n2d3_core.understanding.scoring import score_network
 from n2d3_core.understanding.step import UniPriorStep
-from n2d3_core.understanding.tasks import Task
+from n2d3_core.understanding.tasks import TASKS, Task
 
 _PAPER_EPOCHS = 50  # Ours: the supplement gives no length.
 _SCORED_PICTURES = 10_000, 1_000_000  # For fast, and for paper.
@@ -100,6 +101,9 @@ class UniPriorRun(Run[UniPriorConfig, UniPriorStep]):
     def _describe_test(self) -> str:
         examples = [*self.data.day, *self.data.night]
         text = f"{digest(examples)}, enhancer {self.config.enhancer}"
+        if self.task.name not in TASKS:  # A user's task is scored again when its code is edited.
+            task = self.task
+            text += f", code {code_digest([task.score, task.head, task.resize], whole=True)}"
         if self.data.light != NIGHT_LIGHT:
             text += f", light {self.data.light}"
         if ignored := sum(len(example.ignored) for example in examples):

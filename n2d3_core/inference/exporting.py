@@ -11,9 +11,11 @@ from n2d3_core.inference.ledger import Ledger
 from n2d3_core.inference.models import find_model, open_translator
 from n2d3_core.media.extras import import_extra
 from n2d3_core.media.paths import AnyPath
+from n2d3_core.media.tensors import without_autocast
 from n2d3_core.translation.translator_files import notice_of
 
 
+@without_autocast()
 def export(output: AnyPath, model: AnyPath | None = None, overwrite: bool = False) -> None:
     """Write all that `translate` does, from `night` to `day`: float RGB (1, 3, H, W) in [0, 1]."""
     path = Path(output).expanduser()

@@ -120,7 +120,7 @@ def plan_jobs(
     if not jobs:
         raise _no_pictures(inputs, passed_over)
     jobs = list(dict.fromkeys(jobs))
-    _refuse_losses(jobs, beside)
+    _refuse_overwrites(jobs, beside)
     if nested and jobs[0].target != output:
         output.mkdir(parents=True, exist_ok=True)
         (output / _MARKER).touch()
@@ -158,7 +158,7 @@ def _job_for_file(inputs: Sequence[Path], output: Path) -> Job:
     return Job(inputs[0], output)
 
 
-def _refuse_losses(jobs: Sequence[Job], beside: Sequence[str]) -> None:
+def _refuse_overwrites(jobs: Sequence[Job], beside: Sequence[str]) -> None:
     # Compare files, not names: links and case-blind disks give one file several names.
     sources = {_identity(source): source for source, _ in jobs if source.exists()}
     taken: dict[str, Job] = {}

@@ -143,4 +143,4 @@ def _faces_as_json(picture: np.ndarray, faces: list[Face]) -> bytes:
 @torch.no_grad()
 def _answers(network: TaskNetwork, pictures: Tensor, side: int | None = None) -> list[Tensor]:
     outputs = network(pictures, side)
-    return [network.head.answer(output, pictures.shape[2:]).cpu() for output in outputs]
+    return [network.head.postprocess(output, pictures.shape[2:]).cpu() for output in outputs]

@@ -13,7 +13,7 @@ from n2d3_core.media import atomic
 from n2d3_core.media.paths import cache_folder
 
 
-def remembered(label: str, inputs: Sequence[np.ndarray], compute: Callable[[], Tensor]) -> Tensor:
+def disk_cached(label: str, inputs: Sequence[np.ndarray], compute: Callable[[], Tensor]) -> Tensor:
     """`compute()` on the CPU. `label` and `inputs` must say all that decides its value."""
     digest = hashlib.sha256(label.encode())
     for array in inputs:

@@ -76,12 +76,12 @@ def frozen[Network: nn.Module](
     network: Network, device: torch.device, path: Path | None = None
 ) -> Network:
     """Ready for use. It refuses to give a result that is not finite, which would be saved black."""
-    refuse_spoilt_weights(network, path or "The model")
+    refuse_non_finite_weights(network, path or "The model")
     network.register_forward_hook(_check_result)
     return move_to(network, device).eval().requires_grad_(False)
 
 
-def refuse_spoilt_weights(network: nn.Module, origin: Path | str) -> None:
+def refuse_non_finite_weights(network: nn.Module, origin: Path | str) -> None:
     for name, weight in network.state_dict().items():
         if not weight.isfinite().all():
             raise ModelError(
@@ -89,7 +89,7 @@ def refuse_spoilt_weights(network: nn.Module, origin: Path | str) -> None:
             )
 
 
-def refuse_spoilt_result(result: Tensor) -> None:
+def refuse_non_finite_result(result: Tensor) -> None:
     # A sum is as spoilt as any of its terms, and takes a fraction of the time.
     if not torch.compiler.is_exporting() and not result.sum(dtype=torch.float32).isfinite():
         raise ModelError(
@@ -98,4 +98,4 @@ def refuse_spoilt_result(result: Tensor) -> None:
 
 
 def _check_result(network: nn.Module, inputs: object, result: Tensor) -> None:
-    refuse_spoilt_result(result)
+    refuse_non_finite_result(result)

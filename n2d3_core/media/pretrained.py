@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from n2d3_core.errors import ModelError
-from n2d3_core.media.model_files import refuse_spoilt_weights
+from n2d3_core.media.model_files import refuse_non_finite_weights
 from n2d3_core.ops.devices import move_to
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -61,7 +61,7 @@ class Pretrained(nn.Module):
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__()
         self.network = create_network(name, **options).eval().requires_grad_(False)
-        refuse_spoilt_weights(self.network, name)
+        refuse_non_finite_weights(self.network, name)
         self.register_buffer("statistics", input_statistics(self.network))
 
     def prepare(self, device: torch.device, bfloat16: bool) -> "Pretrained":

@@ -8,6 +8,7 @@ import dis
 import functools
 import hashlib
 import importlib.metadata
+import operator
 import platform
 import site
 import sys
@@ -27,6 +28,9 @@ _PLAIN = (
     str | bytes | int | float | complex | slice | range | Enum | np.generic | torch.dtype | None
 )
 _STATEFUL = nn.Module | SimpleNamespace | Namespace  # Libraries' objects whose attributes count.
+_STATEFUL_PACKAGES = ("torch.distributions", "torchvision.transforms")
+_AT_TEST_TIME = ("postprocess", "infer")
+_NAMING = {*dis.hasconst, *dis.hasname}
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 
 
@@ -53,25 +57,29 @@ class CodeDigests(NamedTuple):
         return [name for name, now in self.digests.items() if before.get(name) != now]
 
 
-def digest(root: object) -> str:
+def digest(root: object, whole: bool = False) -> str:
     """Of `root` and all that it names: helpers, classes, constants and tensors.
 
-    What belongs to an installed library counts by its name alone.
+    What belongs to an installed library counts by its name alone. A head's methods for test time
+    count only in a `whole` digest.
     """
     result, pending = hashlib.sha256(), [root]
-    seen: dict[int, object] = {}  # Holds each object, so that no other takes its id.
+    seen: dict[int, tuple[int, object]] = {}  # Holds each object, so that no other takes its id.
     while pending:
         value = pending.pop()
         if isinstance(value, _PLAIN):
             result.update(value if isinstance(value, bytes) else ascii(value).encode())
-        elif isinstance(value, tuple | frozenset | CodeType) or id(value) not in seen:
-            seen[id(value)] = value
-            pending += [type(value).__name__, *_parts(value)]
+        elif id(value) not in seen:
+            if not isinstance(value, tuple | frozenset | CodeType):  # These are shared by chance.
+                seen[id(value)] = len(seen), value
+            pending += [type(value).__name__, *_parts(value, () if whole else _AT_TEST_TIME)]
+        else:
+            pending.append(seen[id(value)][0])
         result.update(b"\0")
     return result.hexdigest()[:12]
 
 
-def _parts(value: Any) -> list[Any]:
+def _parts(value: Any, skipped: tuple[str, ...]) -> list[Any]:
     """What the behaviour of `value` depends on."""
     match value:
         case list() | tuple():
@@ -81,14 +89,17 @@ def _parts(value: Any) -> list[Any]:
         case dict():
             return list(value.items())
         case PurePath():
-            return [value.name]  # A run may move to another machine.
+            return [value.name if value.is_absolute() else value.as_posix()]  # A run may move.
         case np.ndarray():
             return [value.shape, value.tolist() if value.dtype.hasobject else value.tobytes()]
         case Tensor():
             raw = value.detach().cpu().to_dense().flatten().contiguous().view(torch.uint8)
             return [tuple(value.shape), raw.numpy()]
-        case CodeType():
-            return [value.co_code, value.co_names, value.co_consts]
+        case CodeType():  # By value and not by index, which a docstring shifts.
+            steps = dis.get_instructions(value)
+            return [(s.opname, s.argval if s.opcode in _NAMING else s.arg) for s in steps]
+        case operator.attrgetter() | operator.itemgetter() | operator.methodcaller():
+            return [repr(value)]
         case MethodType():
             return [value.__func__, value.__self__]
         case functools.partial():
@@ -104,11 +115,17 @@ def _parts(value: Any) -> list[Any]:
         case _ if hasattr(value, "__wrapped__") and not isinstance(value, type):
             return [value.__wrapped__]  # Under a library's decorator.
         case type() if _is_editable(value.__module__):
-            members = vars(value).items()
+            members = [(name, m) for name, m in vars(value).items() if name not in skipped]
             return [value.__bases__, {name: m for name, m in members if _matters(name, m)}]
-        case _ if isinstance(value, _STATEFUL) or _is_editable(type(value).__module__):
+        case _ if _has_state(value):
             return [type(value), object.__getstate__(value)]
     return [getattr(value, "__qualname__", None)]
+
+
+def _has_state(value: object) -> bool:
+    module = type(value).__module__
+    stateful = isinstance(value, _STATEFUL) or module.startswith(_STATEFUL_PACKAGES)
+    return stateful or _is_editable(module)
 
 
 def _function_parts(function: FunctionType) -> list[Any]:
@@ -124,9 +141,8 @@ def _function_parts(function: FunctionType) -> list[Any]:
         if isinstance(module, ModuleType) and _is_editable(module.__name__):
             members = [vars(module).get(name) for name in attributes]
             named += [member for member in members if not any(member is n for n in named)]
-    constants = [constant for constant in code.co_consts if constant is not function.__doc__]
     defaults = function.__defaults__, function.__kwdefaults__
-    return [code.co_code, code.co_names, constants, defaults, named]
+    return [code, defaults, named, vars(function)]
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

@@ -90,7 +90,7 @@ def fit(
             if logging:
                 _append_log(folder, position, seconds_left)
             if saving or milestone:
-                _refuse_spoilt_weights(step, position.step)
+                _refuse_non_finite_weights(step, position.step)
             if rank() == 0:
                 callback(Status(position.step, spent, seconds_left, losses, milestone))
             if saving:
@@ -151,7 +151,8 @@ def _read_losses(
         if broken := [f"the {name} loss is {x}" for name, x in row.items() if not math.isfinite(x)]:
             kept = f" The last good checkpoint stays in {folder.path}." * folder.checkpoint.exists()
             raise TrainingError(
-                f"Step {number}: {', '.join(broken)}.{kept} Try a lower learning_rate."
+                f"Step {number}: {', '.join(broken)}.{kept} "
+                + ("Try a lower learning_rate." if number > 1 else "Check how it is computed.")
             )
     return rows
 
@@ -162,7 +163,7 @@ def _means(rows: Sequence[dict[str, float]]) -> dict[str, float]:
     return {name: statistics.mean(row[name] for row in rows if name in row) for name in names}
 
 
-def _refuse_spoilt_weights(step: Step, number: int) -> None:
+def _refuse_non_finite_weights(step: Step, number: int) -> None:
     """An infinite gradient spoils the weights while the step's losses still look fine."""
     weights = dict(step.networks.named_parameters())
     sound = torch.stack([weight.isfinite().all() for weight in weights.values()]).tolist()

@@ -1,7 +1,9 @@
 """A loss term. A method's objective is a list of them, to which a user can add."""
 
+import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -10,6 +12,7 @@ from n2d3_core.errors import SettingsError
 
 # The log has these columns beside the generator's or the task network's losses.
 _OTHER_COLUMNS = ("step", "seconds", "seconds_left", "discriminator")
+_warn_once = cache(logging.getLogger(__name__).warning)
 
 
 @dataclass(frozen=True)
@@ -48,5 +51,7 @@ def weighted_sum[Outputs](
             raise SettingsError(
                 f"The loss {loss.name!r} must give a scalar tensor, as .mean() does, not {found}."
             )
+        if not term.requires_grad:
+            _warn_once(f"The loss {loss.name!r} has no gradient, and teaches the network nothing.")
     total = torch.stack([loss.weight * term for loss, term in present]).sum()
     return total, {loss.name: term.detach() for loss, term in present}

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 
 class Step(Protocol):
-    """All of its state is in `networks` and `optimisers`, and all its chance in `rng`."""
+    """All of its state is in `networks` and `optimisers`, and all randomness comes from `rng`."""
 
     device: torch.device
     networks: nn.ModuleDict

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 
-class Pass(NamedTuple):
+class GeneratorPass(NamedTuple):
     """Crops on their way through the generator: its input, its encoder's layers, and its output."""
 
     source: Tensor
@@ -31,7 +31,7 @@ class TranslationOutputs:
     """The generator's result for `night`. It is not clamped."""
     scores: list[Tensor]
     """The discriminator's maps for `translated`: 1 where it sees a real day, and 0 where not."""
-    passes: dict[str, Pass]
+    passes: dict[str, GeneratorPass]
     """Of "night"; of "day" with an `identity_weight`; and of the day's "twin" with its weight."""
     twin_sky: Tensor | None
     """The sky (B, 1, H, W) that was put out in the twins."""

@@ -19,7 +19,7 @@ from n2d3_core.translation.discriminators import PatchGAN, ProjectedDiscriminato
 from n2d3_core.translation.losses.adversarial import discriminator_loss, generator_loss
 from n2d3_core.translation.losses.guidance import signal_loss, sky_loss, tone_loss, twin_loss
 from n2d3_core.translation.losses.moments import MeanMatching
-from n2d3_core.translation.outputs import Pass, TranslationOutputs
+from n2d3_core.translation.outputs import GeneratorPass, TranslationOutputs
 from n2d3_core.translation.translator_files import build_generator
 
 _MATCHED_STAGES = 2
@@ -137,7 +137,7 @@ class TranslationStep:
             for network in part if isinstance(part, nn.ModuleList) else [part]:
                 network.compile()
 
-    def _generate(self, sources: dict[str, Tensor], early: bool) -> dict[str, Pass]:
+    def _generate(self, sources: dict[str, Tensor], early: bool) -> dict[str, GeneratorPass]:
         """All sources go through the generator as one batch."""
         crops = torch.cat(list(sources.values())).contiguous(memory_format=torch.channels_last)
         with self.autocast:
@@ -147,7 +147,7 @@ class TranslationStep:
         for place, name in enumerate(sources):
             part = slice(place * size, (place + 1) * size)
             layers = [layer[part] for layer in features]
-            passes[name] = Pass(
+            passes[name] = GeneratorPass(
                 crops[part], layers, results[part], sky if sky is None else sky[part]
             )
         return passes

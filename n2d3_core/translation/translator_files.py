@@ -35,7 +35,7 @@ def save_translator(
 
 def load_translator(path: Path, device: torch.device) -> Generator:
     if path.suffix.lower() in cut_files.SUFFIXES:
-        return frozen(cut_files.load_cut_generator(path), device)
+        return frozen(cut_files.load_cut_generator(path), device, path)
     return load_network_file(
         path,
         _KIND,

@@ -44,7 +44,7 @@ class UniPriorConfig(RunConfig):
     longest_side: LongestSide = 2048
     """A detector trains on windows of height × width, and sees whole pictures shrunk to this."""
     keep_shape: bool = False
-    """Let a classifier see whether a picture is tall or wide, which no darkness can hide."""
+    """Keep part of a picture's aspect ratio, which tells a classifier much, even in the dark."""
     zoom: Annotated[float, Meta(ge=1, le=8)] = 1.25
     """Training windows are magnified up to this many times."""
     batch_size: Annotated[int, Meta(ge=2, le=4096)] = 64
@@ -84,9 +84,9 @@ class UniPriorConfig(RunConfig):
     frozen_statistics: bool = False
     """Keep batch norm's pretrained statistics. Those of twins do not fit real nights."""
     head_rate: Positive = 1.0
-    """The head, which starts at random, learns at this multiple of it."""
+    """The head, which starts at random, learns at this multiple of learning_rate."""
     prior_rate: Weight = 0.1
-    """The prior's own weights learn at this share of it."""
+    """The prior's own weights learn at this share of learning_rate."""
     schedule: Literal["cosine", "constant"] = "cosine"
     """Of the learning rate, over the budget."""
     weight_decay: Weight = 0.0

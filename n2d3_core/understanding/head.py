@@ -1,4 +1,4 @@
-"""A task's last layers, with its loss, its answer and its anchors."""
+"""A task's last layers, with its loss, its predictions and the anchors of the contrast loss."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -15,14 +15,16 @@ class Head(nn.Module, ABC):
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def answer(self, output: Tensor, size: Sequence[int]) -> Tensor:
-        """What one picture's output says of it, at that picture's height and width."""
+    def postprocess(self, output: Tensor, size: Sequence[int]) -> Tensor:
+        """Turn one picture's raw output into a prediction. `size` is its height and width."""
 
-    def look(self, read: Callable[[Tensor], Tensor], pictures: Tensor) -> Tensor:
-        """The outputs at test time, when a head may `read` more than one view of the pictures."""
-        return read(pictures)
+    def infer(self, network: Callable[[Tensor], Tensor], pictures: Tensor) -> Tensor:
+        """The outputs at test time. A head may run the `network` on mirrored or rescaled views."""
+        return network(pictures)
 
-    def anchors(self, similarity: Tensor, targets: Tensor, grid: tuple[int, int]) -> Tensor:
+    def contrast_anchors(
+        self, similarity: Tensor, targets: Tensor, grid: tuple[int, int]
+    ) -> Tensor:
         """For each picture, the token (B,) around which the contrast loss draws its region.
 
         By default, the one with the largest response in the teacher's similarity (B, T, T).

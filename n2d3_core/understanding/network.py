@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from n2d3_core.errors import ModelError
-from n2d3_core.media.model_files import refuse_spoilt_result
+from n2d3_core.media.model_files import refuse_non_finite_result
 from n2d3_core.media.pretrained import create_network, input_statistics
 from n2d3_core.media.tensors import without_autocast
 from n2d3_core.ops.resizing import resize
@@ -66,15 +66,15 @@ class TaskNetwork(nn.Module):
         return self.backbone(inputs.contiguous(memory_format=torch.channels_last)), prior
 
     @without_autocast()
-    def fitted(self, pictures: Tensor, longest_side: int | None = None) -> Tensor:
+    def preprocess(self, pictures: Tensor, longest_side: int | None = None) -> Tensor:
         """At the network's input size. `longest_side` stands in for the config's."""
-        if self.task.fit:
+        if self.task.resize:
             side = longest_side or self.config.longest_side
-            return self.task.fit(pictures, replace(self.config, longest_side=side))
+            return self.task.resize(pictures, replace(self.config, longest_side=side))
         aspects = pictures.new_full((len(pictures),), pictures.shape[3] / pictures.shape[2])
-        return self.framed(resize(pictures, (self.config.height, self.config.width)), aspects)
+        return self.letterbox(resize(pictures, (self.config.height, self.config.width)), aspects)
 
-    def framed(self, pictures: Tensor, aspects: Tensor) -> Tensor:
+    def letterbox(self, pictures: Tensor, aspects: Tensor) -> Tensor:
         """With `keep_shape`, give stretched pictures half of their shape back, on a grey ground.
 
         `aspects` (B,) were their widths over their heights. All of it would cost too many pixels.
@@ -88,11 +88,11 @@ class TaskNetwork(nn.Module):
 
     def forward(self, pictures: Tensor, longest_side: int | None = None) -> Tensor:
         """The head's outputs for pictures (B, 3, H, W) in [0, 1], of any size."""
-        return self.read(self.fitted(pictures, longest_side))
+        return self.infer(self.preprocess(pictures, longest_side))
 
-    def read(self, fitted: Tensor, bfloat16: bool = False) -> Tensor:
+    def infer(self, inputs: Tensor, bfloat16: bool = False) -> Tensor:
         """The head's outputs at test time, in this precision whatever the caller's autocast."""
-        with torch.autocast(fitted.device.type, torch.bfloat16, enabled=bfloat16):
-            outputs = self.head.look(lambda view: self.head(self.encode(view)[0]), fitted).float()
-        refuse_spoilt_result(outputs)
+        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=bfloat16):
+            outputs = self.head.infer(lambda view: self.head(self.encode(view)[0]), inputs).float()
+        refuse_non_finite_result(outputs)
         return outputs

@@ -20,7 +20,7 @@ class View(NamedTuple):
     """The head's raw outputs."""
 
 
-class Lesson(NamedTuple):
+class TeacherTargets(NamedTuple):
     """For the N pictures of the batch that the teacher saw, each as T tokens."""
 
     similarity: Tensor
@@ -43,7 +43,7 @@ class UniPriorOutputs:
     """The day pictures' dark twins. The method `day_only` makes none, and this is `day`."""
     targets: Tensor
     """The labels of both, as the task's head takes them."""
-    lesson: Lesson | None
+    teacher: TeacherTargets | None
     """With a `contrast_weight` or an `alignment_weight`, in the method `full`."""
     rng: torch.Generator
     """Draw random numbers from this alone, and a resumed run will repeat them."""

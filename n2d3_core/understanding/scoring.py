@@ -125,9 +125,9 @@ def predict(
     inputs = _inputs(network, conditions, engine)
     for shape, alike in groupby(inputs, lambda item: item[1].seen.shape):
         while batch := list(islice(alike, max(1, _PIXELS_IN_A_BATCH // shape[1:].numel()))):
-            outputs = network.read(torch.stack([case.seen for _, case in batch]), bfloat16)
+            outputs = network.infer(torch.stack([case.seen for _, case in batch]), bfloat16)
             for (row, case), output in zip(batch, outputs, strict=True):
-                answer = network.head.answer(output, case.size)
+                answer = network.head.postprocess(output, case.size)
                 yield row, case._replace(seen=case.seen.cpu(), predicted=answer.cpu())
 
 
@@ -147,7 +147,7 @@ def _inputs(
             for example in examples:
                 with engine.leaving_out():
                     pixels, label = example.cut_from(changed, classes)
-                    seen = network.fitted(to_tensor(pixels).to(network.statistics.device))[0]
+                    seen = network.preprocess(to_tensor(pixels).to(network.statistics.device))[0]
                     truth = torch.from_numpy(label)
                     yield row, Prediction(example, seen, pixels.shape[:2], classes, truth, pending)
 

@@ -15,7 +15,7 @@ from n2d3_core.understanding.losses.alignment import alignment_loss
 from n2d3_core.understanding.losses.contrast import contrast_loss, semantic_region
 from n2d3_core.understanding.losses.decoding import PriorDecoder, decoding_loss
 from n2d3_core.understanding.network import TaskNetwork
-from n2d3_core.understanding.outputs import Lesson, UniPriorOutputs, View
+from n2d3_core.understanding.outputs import TeacherTargets, UniPriorOutputs, View
 from n2d3_core.understanding.teacher import Teacher
 
 _PROJECTED = 128
@@ -87,7 +87,7 @@ class UniPriorStep:
         sources = (
             [day] if self.config.method == "day_only" else [day, self.twins(day, targets, rng)]
         )
-        pictures = torch.cat([self.network.framed(source, aspects) for source in sources])
+        pictures = torch.cat([self.network.letterbox(source, aspects) for source in sources])
         with self.autocast:  # In one batch, so that batch norm has one set of statistics for both.
             stages, priors = self.network.encode(pictures)
             logits = self.network.head(stages).float().split(len(day))
@@ -97,9 +97,13 @@ class UniPriorStep:
             return View(pictures[part], prior, [stage[part] for stage in stages], logits)
 
         by_day, dark = view(slice(len(day)), logits[0]), view(slice(-len(day), None), logits[-1])
-        lesson = self._ask(self.teacher, by_day, stages[0], targets) if self.teacher else None
+        teaching = (
+            self._teacher_targets(self.teacher, by_day, stages[0], targets)
+            if self.teacher
+            else None
+        )
         total, terms = weighted_sum(
-            self.losses, UniPriorOutputs(by_day, dark, targets, lesson, rng)
+            self.losses, UniPriorOutputs(by_day, dark, targets, teaching, rng)
         )
 
         total.backward()
@@ -119,15 +123,17 @@ class UniPriorStep:
             twins = brighten_some(twins, config.brightened_share, rng)
         return twins
 
-    def _ask(self, teacher: Teacher, day: View, first_stage: Tensor, targets: Tensor) -> Lesson:
+    def _teacher_targets(
+        self, teacher: Teacher, day: View, first_stage: Tensor, targets: Tensor
+    ) -> TeacherTargets:
         # Evenly spaced, so that each kind of twin is among them.
         stride = math.ceil(len(targets) / self.config.taught_pictures)
         taught = slice(stride // 2, None, stride)
         with self.autocast:
             similarity = teacher(day.pictures[taught])
         tiles = teacher.tiles(first_stage.unflatten(0, (2, -1))[:, taught].flatten(0, 1))
-        anchors = self.network.head.anchors(similarity, targets[taught], teacher.grid)
-        return Lesson(similarity, tiles, anchors)
+        anchors = self.network.head.contrast_anchors(similarity, targets[taught], teacher.grid)
+        return TeacherTargets(similarity, tiles, anchors)
 
     def _consistency(self, outputs: UniPriorOutputs) -> Tensor | None:
         if outputs.day.prior is None or outputs.twin.prior is None:
@@ -142,16 +148,16 @@ class UniPriorStep:
         return decoding_loss(decoded, outputs.day.prior)
 
     def _contrast(self, outputs: UniPriorOutputs) -> Tensor | None:
-        if outputs.lesson is None:
+        if outputs.teacher is None:
             return None
-        similarity, tiles, anchors = outputs.lesson
+        similarity, tiles, anchors = outputs.teacher
         by_day, dark = F.normalize(self.networks["projection"](tiles), dim=2).chunk(2)
         return contrast_loss(dark, by_day, semantic_region(similarity, anchors))
 
     def _alignment(self, outputs: UniPriorOutputs) -> Tensor | None:
-        if outputs.lesson is None:
+        if outputs.teacher is None:
             return None
-        similarity, tiles, _ = outputs.lesson
+        similarity, tiles, _ = outputs.teacher
         return alignment_loss(F.normalize(tiles, dim=2), similarity.repeat(2, 1, 1))
 
     def _clip(self, *_: object) -> None:

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from n2d3_core.enhancement.prompts import LOW_LIGHT, NORMAL_LIGHT
-from n2d3_core.media.cache import remembered
+from n2d3_core.media.cache import disk_cached
 from n2d3_core.media.extras import import_extra
 from n2d3_core.media.pretrained import download_error
 from n2d3_core.ops.devices import has_fast_bfloat16
@@ -40,7 +40,7 @@ class PromptScorer:
         except (OSError, RuntimeError) as error:
             raise download_error(_HUB_NAME, error) from error
         prompts = [*NORMAL_LIGHT, *LOW_LIGHT]
-        self._prompts = remembered(
+        self._prompts = disk_cached(
             repr((_HUB_NAME, prompts)), [], lambda: _embed(model, library.tokenize(prompts))
         ).to(device)
         self.logit_scale = float(model.logit_scale.exp())

@@ -40,12 +40,15 @@ def random_windows(
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Task:
     name: str
+    """It starts the name of its run folders."""
     kind: str
     """What its model files say that they hold, such as "classifier"."""
     head: Callable[[Sequence[int], int, UniPriorConfig], Head]
     """From the channels of the backbone's stages, the number of classes, and the config."""
     datasets: Mapping[str, Reader[LabelledSet]]
+    """The readers that `dataset` can name. That setting's default is "samples"."""
     score: Metric[Sequence[Prediction]]
+    """Such as `Mean(name, function)`. It sees the predictions for one picture at a time."""
     presets: Mapping[str, Mapping[str, Any]] = field(
         default_factory=lambda: {"paper": {}, "fast": FAST}
     )
@@ -56,15 +59,21 @@ class Task:
     fast_on_samples: Mapping[str, Any] = field(default_factory=dict)
     """Where `fast` differs on the `samples` set."""
     own_settings: Collection[str] = ()
-    """The settings that it takes, of those that not every task does."""
+    """The task-specific settings, such as `longest_side`, that it accepts."""
     training_data: Callable[[Sequence[Example], int, UniPriorConfig, int], Any] = random_windows
     """From the examples, the number of classes, the config and a seed."""
-    fit: Callable[[Tensor, UniPriorConfig], Tensor] | None = None
+    resize: Callable[[Tensor, UniPriorConfig], Tensor] | None = None
     """Brings whole pictures to the network's size. By default, stretched to height × width."""
     before_darkening: Callable[[np.ndarray, UniPriorConfig], np.ndarray] | None = None
     """What is done to a whole held-out picture before it becomes a synthetic night."""
     other_lights: Sequence[float] = ()
     """A synthetic night is also scored with these shares of the day's light."""
+
+    def __post_init__(self) -> None:
+        if self.presets.keys() != {"paper", "fast"}:
+            raise SettingsError(f"The task {self.name!r} needs the presets paper and fast.")
+        if not hasattr(self.score, "observe"):
+            raise SettingsError(f"The task {self.name!r} needs a Metric, such as Mean, as score.")
 
     def presets_on(self, dataset: str) -> Mapping[str, Mapping[str, Any]]:
         if dataset != "samples":

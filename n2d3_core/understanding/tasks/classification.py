@@ -27,7 +27,7 @@ class Classifier(Head):
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         return F.cross_entropy(logits, targets)
 
-    def answer(self, output: Tensor, size: Sequence[int]) -> Tensor:
+    def postprocess(self, output: Tensor, size: Sequence[int]) -> Tensor:
         return output.argmax()
 
 

@@ -30,15 +30,15 @@ _CENTRE = 0.6  # The share of a face's side in which cells answer for it.
 
 
 class Detector(Head):
-    def look(self, read: Callable[[Tensor], Tensor], pictures: Tensor) -> Tensor:
+    def infer(self, network: Callable[[Tensor], Tensor], pictures: Tensor) -> Tensor:
         """Candidates from three sizes, one of them mirrored: a face may suit only one."""
         smaller, half = (shrunk(pictures, round(x * max(pictures.shape[2:]))) for x in (0.7, 0.5))
-        logit, left, top, right, bottom = read(smaller.flip(3))[..., :5].unbind(-1)
+        logit, left, top, right, bottom = network(smaller.flip(3))[..., :5].unbind(-1)
         mirrored = torch.stack([logit, 1 - right, top, 1 - left, bottom], -1)
-        return torch.cat([read(pictures)[..., :5], mirrored, read(half)[..., :5]], 1)
+        return torch.cat([network(pictures)[..., :5], mirrored, network(half)[..., :5]], 1)
 
     @without_autocast()
-    def answer(self, output: Tensor, size: Sequence[int]) -> Tensor:
+    def postprocess(self, output: Tensor, size: Sequence[int]) -> Tensor:
         """Faces (N, 5) on the CPU, the surest first: x1, y1, x2, y2 in pixels, and a score."""
         scores, order = output[:, 0].sigmoid().topk(min(len(output), _MOST_CANDIDATES))
         boxes = output[order, 1:5].clamp(0, 1).cpu() * torch.tensor([*size[::-1], *size[::-1]])
@@ -51,13 +51,15 @@ class Detector(Head):
         votes = (box_iou(boxes[kept], boxes) >= _AGREEMENT) * scores**2
         return torch.cat([votes @ boxes / votes.sum(1, keepdim=True), scores[kept, None]], 1)
 
-    def anchors(self, similarity: Tensor, targets: Tensor, grid: tuple[int, int]) -> Tensor:
+    def contrast_anchors(
+        self, similarity: Tensor, targets: Tensor, grid: tuple[int, int]
+    ) -> Tensor:
         """The token at the centre of the largest face."""
         areas = area(targets) * has_area(targets)
         largest = targets[torch.arange(len(targets), device=targets.device), areas.argmax(1)]
         x, y = centres_and_sides(largest)[0].T
         row, column = ((at * n).long().clamp(0, n - 1) for at, n in ((y, grid[0]), (x, grid[1])))
-        fallback = super().anchors(similarity, targets, grid)
+        fallback = super().contrast_anchors(similarity, targets, grid)
         return torch.where(areas.amax(1) > 0, row * grid[1] + column, fallback)
 
 
@@ -209,6 +211,6 @@ TASK = Task(
     },
     own_settings=["longest_side", "head"],
     training_data=_windows,
-    fit=lambda pictures, config: shrunk(pictures, config.longest_side),
+    resize=lambda pictures, config: shrunk(pictures, config.longest_side),
     other_lights=(0.1, 0.03, 0.01, 0.003, 0.001),
 )

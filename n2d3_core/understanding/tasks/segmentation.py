@@ -27,10 +27,12 @@ class Segmenter(Head):
         total = F.cross_entropy(logits, masks, ignore_index=IGNORED, reduction="sum")
         return total / (masks != IGNORED).sum().clamp(min=1)
 
-    def answer(self, output: Tensor, size: Sequence[int]) -> Tensor:
+    def postprocess(self, output: Tensor, size: Sequence[int]) -> Tensor:
         return best_classes(output, size)
 
-    def anchors(self, similarity: Tensor, targets: Tensor, grid: tuple[int, int]) -> Tensor:
+    def contrast_anchors(
+        self, similarity: Tensor, targets: Tensor, grid: tuple[int, int]
+    ) -> Tensor:
         """The token nearest the centroid of the largest hard class, among those that hold it."""
         hard = torch.stack([targets == id_ for id_ in _HARD_CLASSES], 1)
         shares = average_to(hard.float(), grid).flatten(2)
@@ -41,7 +43,7 @@ class Segmenter(Head):
         distances = (
             (places - centroid[:, None]).square().sum(2).masked_fill(largest == 0, torch.inf)
         )
-        fallback = super().anchors(similarity, targets, grid)
+        fallback = super().contrast_anchors(similarity, targets, grid)
         return torch.where(largest.any(1), distances.argmin(1), fallback)
 
 
@@ -67,8 +69,8 @@ class LightSegmenter(Segmenter):
         logits: Tensor = self.classify(self.pyramid([*fine, coarse])[0])
         return logits
 
-    def look(self, read: Callable[[Tensor], Tensor], pictures: Tensor) -> Tensor:
-        return read(pictures).lerp(read(pictures.flip(3)).flip(3), 0.5)
+    def infer(self, network: Callable[[Tensor], Tensor], pictures: Tensor) -> Tensor:
+        return network(pictures).lerp(network(pictures.flip(3)).flip(3), 0.5)
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         logits, masks = _at_half_size(logits, targets)
