@@ -5,8 +5,9 @@ import pytest
 import torch
 from PIL import Image
 
+from n2d3_core.augment.synthetic_night import synthetic_night
 from n2d3_core.datasets import bdd100k, read_dataset, read_with
-from n2d3_core.datasets.examples import ExampleStream, balanced, synthetic_night
+from n2d3_core.datasets.examples import ExampleStream, balanced
 from n2d3_core.datasets.layout import Example
 from n2d3_core.errors import DataError, PictureError
 from n2d3_core.media.masks import read_mask
