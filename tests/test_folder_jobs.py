@@ -2,18 +2,20 @@ import errno
 import os
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
-from n2d3_core import cli, disentangle, enhance, translate
+from n2d3_core import classify, cli, disentangle, enhance, translate
 from n2d3_core.enhancement.denoising import denoise
 from n2d3_core.errors import SettingsError
 from n2d3_core.inference.cores import Cores
 from n2d3_core.inference.pictures import enhancer, translator
-from n2d3_core.inference.runner import process_files
+from n2d3_core.inference.runner import predict_files, process_files
+from n2d3_core.inference.tasks import classifier
 from n2d3_core.media import atomic
 from n2d3_core.ops import strips
 from n2d3_core.ops.resizing import resize
@@ -148,3 +150,13 @@ def test_any_picture_gives_finite_results_of_its_size_and_one_region_a_pixel(see
         assert 0 <= result.min() <= result.max() <= 1
     regions = disentangle(picture)
     assert (list(regions.shape), set(np.unique(regions)) <= {0, 1, 2, 3}) == (size, True)
+
+
+def test_files_are_classified_in_batches_as_they_are_alone(tmp_path, write_pictures):
+    model = Path(__file__).parent / "format_1" / "classifier.safetensors"
+    paths = write_pictures(tmp_path, [f"{n:02}.png" for n in range(19)])
+    (tmp_path / "last.png").touch()
+    labels, report = predict_files(classifier(model), tmp_path)
+    assert (list(labels), len(report.failures)) == (paths, 1)
+    for path, label in labels.items():
+        assert label.probabilities == pytest.approx(classify(path, model).probabilities, abs=1e-6)

@@ -22,6 +22,8 @@ class Predictor:
     predict: Callable[[Tensor], Sequence[Any] | Tensor]
     """From pictures (B, 3, H, W) in [0, 1], on `device`, to a prediction for each."""
     device: torch.device
+    preprocess: Callable[[Tensor], Tensor] | None = None
+    """Brings any picture to the one size that `predict` takes, so that files can share a batch."""
     name: str
     """With the `model` file, it tells these results from those of any other settings."""
     model: Path | None = None
@@ -35,4 +37,5 @@ class Predictor:
 
     @without_autocast()
     def __call__(self, pictures: Tensor) -> Any:
-        return self.predict(pictures.to(self.device))
+        pictures = pictures.to(self.device)
+        return self.predict(self.preprocess(pictures) if self.preprocess else pictures)

@@ -5,7 +5,7 @@ import importlib.metadata
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ from n2d3_core.ops.threads import map_ahead
 from n2d3_core.progress import Progress, silent
 
 Inputs = AnyPath | Sequence[AnyPath]
+_BATCH = 16
 _NO_FILE_WOULD_FARE_BETTER = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
@@ -115,6 +116,9 @@ def predict_files(
     jobs = [Job(path, Path()) for path in in_shard(paths, shard)]
     found: dict[Path, Any] = {}
     report = Report(passed_over=passed_over)
+    batch: list[Path] = []
+    # With `preprocess`, the threads do only that, and this one predicts for a batch at a time.
+    alone = replace(predictor, predict=lambda inputs: inputs) if predictor.preprocess else predictor
 
     def keep(job: Job) -> None:
         photo = read_photo(job.source)
@@ -122,12 +126,18 @@ def predict_files(
         _name_further_pages(job.source, photo.pages)
 
     with Cores() as cores:
-        worker = _Worker(predictor, progress, cores)
+        worker = _Worker(alone, progress, cores)
         for job, failure in worker.work_through(jobs, keep):
             if failure:
                 report.failures.append(failure)
             else:
                 report.done.append(job)
+            if predictor.preprocess and job.source in found:
+                batch.append(job.source)
+            if batch and (len(batch) == _BATCH or job == jobs[-1]):
+                predictions = predictor.predict(torch.stack([found[path] for path in batch]))
+                found.update(zip(batch, predictions, strict=True))
+                batch.clear()
     return {path: found[path] for path in paths if path in found}, report
 
 

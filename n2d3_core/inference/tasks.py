@@ -85,13 +85,14 @@ def classifier(model: AnyPath, device: str = "auto") -> Predictor:
     network = open_network("classify", model, target := pick_device(device))
 
     @torch.no_grad()
-    def predict(pictures: Tensor) -> list[Label]:
-        rows = network(pictures).softmax(1).tolist()
+    def predict(inputs: Tensor) -> list[Label]:
+        rows = network.infer(inputs).softmax(1).tolist()
         shares = [dict(zip(network.classes, row, strict=True)) for row in rows]
         return [Label(max(row, key=row.__getitem__), max(row.values()), row) for row in shares]
 
-    light = network.config.width <= _LIGHT_SIDE
-    return Predictor(predict=predict, device=target, name="classify", light=light)
+    return Predictor(
+        predict=predict, preprocess=network.preprocess, device=target, name="classify", light=True
+    )
 
 
 def segmenter(model: AnyPath, device: str = "auto") -> Predictor:
