@@ -31,7 +31,11 @@ class ProgressBar:
 
 
 def draw_curves(folder: RunFolder, status: Status) -> None:
-    if status.milestone and (log := folder.read_log()):
+    if not status.milestone:
+        return
+    curves_file = folder.loss_curves
+    current = curves_file.exists() and curves_file.stat().st_mtime > folder.log.stat().st_mtime
+    if not current and (log := folder.read_log()):
         from n2d3_core.training import curves
 
-        atomic.write_bytes(folder.loss_curves, curves.encode(curves.loss_curves(log)))
+        atomic.write_bytes(curves_file, curves.encode(curves.loss_curves(log)))
