@@ -101,7 +101,7 @@ class Run[Config: RunConfig, MethodStep: Step](ABC):
     def precision(self) -> str:
         if self.config.precision != "auto":
             return self.config.precision
-        fast = self.config.preset == "fast" and has_fast_bfloat16(self.device)
+        fast = self.config.preset != "paper" and has_fast_bfloat16(self.device)
         return "bfloat16" if fast else "float32"
 
     @property
