@@ -153,14 +153,12 @@ def test_a_finished_run_is_left_alone(tiny):
 
 
 def test_other_settings_or_pictures_are_refused_by_name(tiny, tmp_path, write_pictures):
-    train(tiny, steps=1)
-    with pytest.raises(
-        SettingsError, match=r"steps: 1 there, 12 now\n  seed: 0 there, 5 now\nGive"
-    ):
-        train(tiny, seed=5)
+    train(tiny, steps=2)
+    with pytest.raises(SettingsError, match=r"steps: 2 there, 1 now\n  seed: 0 there, 5 now\nGive"):
+        train(tiny, steps=1, seed=5)
     write_pictures(tmp_path / "data" / "night", ["b.png"], brightness=90)
     with pytest.raises(SettingsError, match="night_pictures"):
-        train(tiny, steps=1)
+        train(tiny, steps=2)
 
 
 def test_two_runs_cannot_share_a_folder(tiny, monkeypatch):

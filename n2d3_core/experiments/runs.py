@@ -115,9 +115,9 @@ class Run[Config: RunConfig, MethodStep: Step](ABC):
         return json.loads(self.folder.metrics.read_bytes()) if self.folder.finished else {}
 
     def train(self, verbose: bool = False, callbacks: Sequence[Callback] = ()) -> dict[str, Any]:
-        """Start, resume or finish. Returns `metrics`, or nothing in a process of rank above 0.
+        """Start, resume or extend. Returns `metrics`, or nothing in a process of rank above 0.
 
-        A finished run is only scored again, and only if `held_out` has changed.
+        With the same budget, a finished run is only scored again, if `held_out` has changed.
         """
         processes = self.config.processes or 1
         if processes > distributed.world_size():
@@ -154,6 +154,8 @@ class Run[Config: RunConfig, MethodStep: Step](ABC):
         @torch.no_grad()
         def publish(number: int) -> None:
             provenance = self.record | {"trained_steps": number}
+            if extended := (self.folder.stored_settings() or {}).get("extended"):
+                provenance["extended"] = extended
             if self.config.dataset.startswith("bdd"):
                 provenance["notice"] = BDD100K_NOTICE.read_text(encoding="utf-8")
             self.save_model(step, provenance)

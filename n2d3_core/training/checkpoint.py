@@ -44,6 +44,10 @@ def load_checkpoint(path: Path, step: Step) -> Position:
     return Position(**position)
 
 
+def read_position(path: Path) -> Position:
+    return Position(**load_tensors(path, _KIND)[1])
+
+
 def _below(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
     return {
         key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)

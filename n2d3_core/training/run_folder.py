@@ -6,7 +6,7 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +15,14 @@ from filelock import FileLock, Timeout
 from n2d3_core.errors import SettingsError, TrainingError
 from n2d3_core.media import atomic
 from n2d3_core.media.migrations import FORMAT_VERSION, as_first_stated, migrated
+from n2d3_core.training.budget import Budget
+from n2d3_core.training.checkpoint import read_position
 from n2d3_core.training.code_digests import CodeDigests
 
 # Killed papermill leaves its kernel, and a killed run its workers, holding the lock for a moment.
 _LOCK_PATIENCE_SECONDS = 8
 _UNREADABLE = "unreadable.json"
+_BUDGET = "steps", "minutes"
 _log = logging.getLogger(__name__)
 
 
@@ -90,7 +93,10 @@ class RunFolder:
 
     @contextlib.contextmanager
     def claim(self, settings: Mapping[str, Any], code: CodeDigests) -> Iterator[None]:
-        """Hold the folder for a run with these settings. The system frees it if the run dies."""
+        """Hold the folder for a run with these settings. The system frees it if the run dies.
+
+        A run that has spent its budget is extended, if these differ only in a larger one.
+        """
         self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / ".lock", timeout=_LOCK_PATIENCE_SECONDS)
         try:
@@ -108,8 +114,12 @@ class RunFolder:
                     f"{self.path} holds results but no config.json. Choose another run_dir."
                 )
             if stored and trained:
-                self._refuse_other_settings(migrated(stored), settings)
+                extension = self._extension(stored, settings)
+                budget = {name: settings[name] for name in _BUDGET if extension}
+                self._refuse_other_settings(migrated(stored) | budget, settings)
                 self._refuse_other_code(stored, code)
+                if extension:
+                    self._extend(extension, budget)
             else:  # The settings of a start that failed bind nobody.
                 stated = {"format_version": FORMAT_VERSION, **settings, "code": code._asdict()}
                 atomic.write_json(self.config, stated)
@@ -132,6 +142,28 @@ class RunFolder:
             raise TrainingError(f"{self.path} was written by a newer release. Upgrade N2D3.")
         return stored
 
+    def _extension(
+        self, stored: Mapping[str, Any], settings: Mapping[str, Any]
+    ) -> dict[str, Any] | None:
+        """Where the stored budget ended, if it has and the one in `settings` goes further."""
+        old, new = (Budget(*map(side.get, _BUDGET)) for side in (stored, settings))
+        if old == new or not self.checkpoint.exists():
+            return None
+        end = read_position(self.checkpoint)
+        if not new.spent(end.step, end.seconds) < old.spent(end.step, end.seconds) == 1:
+            return None
+        return {"at_step": end.step, "at_seconds": round(end.seconds, 1), "from": asdict(old)}
+
+    def _extend(self, extension: Mapping[str, Any], budget: Mapping[str, Any]) -> None:
+        """config.json changes last, so that an interruption leaves the old run or the new one."""
+        kept = self.path / f"step-{extension['at_step']:07d}"
+        for file in filter(Path.exists, (self.config, self.log, self.model, self.metrics)):
+            atomic.write_bytes(kept / file.name, file.read_bytes())
+        self.metrics.unlink(missing_ok=True)
+        stored = json.loads(self.config.read_bytes())
+        extended = [*stored.get("extended", []), extension]
+        atomic.write_json(self.config, {**stored, **budget, "extended": extended})
+
     def _refuse_other_settings(
         self, stored: Mapping[str, Any], settings: Mapping[str, Any]
     ) -> None:
@@ -141,9 +173,14 @@ class RunFolder:
             if stored.get(name) != value
         ]
         if differences:
+            extending = (
+                "Once it has finished, a larger budget alone extends it."
+                if self.checkpoint.exists()
+                else "It has no checkpoint, so it cannot be extended."
+            )
             raise SettingsError(
                 f"{self.path} holds a run with other settings:{''.join(differences)}\n"
-                "Give the same settings to resume it, or choose another run_dir."
+                f"Give the same settings to resume it, or choose another run_dir. {extending}"
             )
 
     def _refuse_other_code(self, stored: dict[str, Any], code: CodeDigests) -> None:
