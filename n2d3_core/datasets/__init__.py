@@ -4,7 +4,15 @@ from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
 
-from n2d3_core.datasets import alderley, bdd100k, folder, gardens_point, samples, street_scenes
+from n2d3_core.datasets import (
+    alderley,
+    bdd100k,
+    folder,
+    gardens_point,
+    samples,
+    street_scenes,
+    webcams,
+)
 from n2d3_core.datasets.checks import refuse_malformed
 from n2d3_core.datasets.layout import Dataset, LabelledSet, MissingDataError, Reader
 from n2d3_core.errors import DataError, SettingsError, suggest
@@ -24,6 +32,7 @@ TRANSLATION: dict[str, Reader[Dataset]] = {
     "alderley": Reader(alderley.read, alderley.LAYOUT, alderley.SOURCE),
     "folder": Reader(folder.read, folder.LAYOUT, folder.SOURCE),
     "gardens-point": Reader(gardens_point.read, gardens_point.LAYOUT, gardens_point.SOURCE),
+    "webcams": Reader(webcams.read, webcams.LAYOUT, webcams.SOURCE),
     "bdd10k": _for_translation(street_scenes.BDD10K),
     "bdd10k-small": _for_translation(street_scenes.FOLDER),
 }
