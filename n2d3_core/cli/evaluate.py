@@ -17,7 +17,7 @@ def evaluate(
     *,
     dataset: str,
     data_root: Path | None = None,
-    scores: str = "all",
+    scores: str = "default",
     segmenter: Path | None = None,
     inception_weights: Path | None = None,
     partial: bool = False,
@@ -28,10 +28,11 @@ def evaluate(
 
     Args:
         results: A folder with a result for each held-out night picture, under its name.
-        dataset: bdd100k, alderley, gardens-point, bdd10k, bdd10k-small, samples, folder, or
-            your own reader as file.py:NAME.
+        dataset: bdd100k, alderley, gardens-point, webcams, bdd10k, bdd10k-small, samples,
+            folder, or your own reader as file.py:NAME.
         data_root: The data set's own folder. Default: $N2D3_DATA/<dataset>, else data/<dataset>.
-        scores: all, or some of inception,dinov2,objects,lpips,ssim,sift,miou.
+        scores: Some of inception,dinov2,clip,objects,detector,lpips,ssim,webcam,sift,miou; or all;
+            or default, which leaves out the costly clip and detector.
         segmenter: For mIoU: a segmenter of ours, or a Cityscapes model as ONNX.
         inception_weights: pt_inception-2015-12-05-6726825d.pth, for the standard FID and KID.
         partial: Score the results that are there, if some are missing.

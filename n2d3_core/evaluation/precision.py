@@ -9,33 +9,40 @@ from torch import Tensor
 from n2d3_core.datasets.layout import Corners
 from n2d3_core.evaluation.engine import Metric, Prediction
 from n2d3_core.evaluation.estimates import Statistic
-from n2d3_core.ops.boxes import box_iou, mostly_within
+from n2d3_core.ops.boxes import area, box_iou, mostly_within
 
 RECALLS = torch.arange(101, dtype=torch.float64) * 0.01
 _OVERLAP = 0.5
 
 
 class Matches(NamedTuple):
-    """One picture's detections, whether each found a face of its own, and how many faces it has."""
+    """One picture's detections, whether each found a box of its own, and how many there are."""
 
     scores: Tensor
     hits: Tensor
-    faces: int
+    wanted: int
 
 
-def match_boxes(truth: Tensor, found: Tensor, ignored: Sequence[Corners] = ()) -> Matches:
-    """`found` is (N, 5), the surest first. Each takes the free face that it overlaps most.
+def match_boxes(
+    truth: Tensor, found: Tensor, ignored: Sequence[Corners] = (), smallest: float = 0
+) -> Matches:
+    """`found` is (N, 5), the surest first. Each takes the free true box that it overlaps most.
 
-    One that takes none does not count if it lies in an `ignored` box, as in COCO's crowds.
+    One that takes none does not count if it lies in an `ignored` box, as in COCO's crowds. As in
+    COCO's area ranges, a true box of less than the `smallest` area is a last choice, and neither
+    it nor its taker counts. Nor does a detection that small which takes none.
     """
-    boxes, hits = found[:, :4].double(), torch.zeros(len(found)).bool()
-    overlaps = box_iou(boxes, truth.double())
-    for index in (overlaps >= _OVERLAP).any(1).nonzero()[:, 0].tolist():
-        best, face = overlaps[index].max(0)
-        if best >= _OVERLAP:
-            hits[index], overlaps[:, face] = True, 0
-    counted = hits | ~mostly_within(boxes, boxes.new_tensor(ignored).view(-1, 4))
-    return Matches(found[counted, 4], hits[counted], len(truth))
+    boxes, truth = found[:, :4].double(), truth.double()
+    hits, wanted = torch.zeros(len(found)).bool(), area(truth) >= smallest
+    excused = mostly_within(boxes, boxes.new_tensor(ignored).view(-1, 4)) | (area(boxes) < smallest)
+    overlaps = box_iou(boxes, truth)
+    claims = (overlaps + wanted).where(overlaps >= _OVERLAP, 0)
+    for index in claims.any(1).nonzero()[:, 0].tolist():
+        best, taken = claims[index].max(0)
+        if best:
+            hits[index], excused[index], claims[:, taken] = wanted[taken], True, 0
+    counted = hits | ~excused
+    return Matches(found[counted, 4], hits[counted], int(wanted.sum()))
 
 
 def precision_of_draws(pictures: Sequence[Matches]) -> Callable[[Tensor], Tensor]:
@@ -45,11 +52,11 @@ def precision_of_draws(pictures: Sequence[Matches]) -> Callable[[Tensor], Tensor
     )
     hits = torch.cat([picture.hits for picture in pictures])[order]
     owners = torch.repeat_interleave(torch.tensor([len(p.hits) for p in pictures]))[order]
-    faces = torch.tensor([picture.faces for picture in pictures])
+    boxes = torch.tensor([picture.wanted for picture in pictures])
 
     def precisions(chosen: Tensor) -> Tensor:
         repeats = chosen.bincount(minlength=len(pictures)).double()[owners]
-        found, wanted = (repeats * hits).cumsum(0), int(faces[chosen].sum())
+        found, wanted = (repeats * hits).cumsum(0), int(boxes[chosen].sum())
         if not wanted:
             return torch.full_like(RECALLS, torch.nan)
         precision = torch.cat([found / repeats.cumsum(0).clamp(min=1), found.new_zeros(1)])
@@ -67,7 +74,7 @@ class AveragePrecision(Metric[Sequence[Prediction]]):
         return match_boxes(found.truth, found.predicted, found.example.ignored)
 
     def statistics(self, tallies: Sequence[Matches]) -> dict[str, Statistic]:
-        if not any(picture.faces for picture in tallies):
+        if not any(picture.wanted for picture in tallies):
             return {}
         precisions = precision_of_draws(tallies)
         return {"ap50": lambda chosen: float(precisions(chosen).mean())}

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from n2d3_core.errors import DataError, ModelError
 from n2d3_core.evaluation.distances import frechet_distance, kernel_distance_of_draws
@@ -25,6 +27,7 @@ from n2d3_core.ops.resizing import bicubic
 INCEPTION = "inception_v3.tv_in1k"
 STANDARD_FILE = "pt_inception-2015-12-05-6726825d.pth"
 DINOV2 = "vit_small_patch14_dinov2.lvd142m"
+CLIP = "vit_base_patch32_clip_quickgelu_224.openai"
 # Below this, the noise in KID is as large as the gap between methods.
 FEWEST_PICTURES = 20
 _FRECHET_RESAMPLES = 30  # Each takes a singular value decomposition.
@@ -32,19 +35,23 @@ _FRECHET_RESAMPLES = 30  # Each takes a singular value decomposition.
 
 @dataclass
 class Realism(Metric[Translated]):
-    """`network` takes squares of `side`, or resizes by itself. Its distances are named as given."""
+    """`network` takes pictures of `first_size`, or their squares of `side` if that is given.
+
+    Its distances are named as given, and one without a name is left out.
+    """
 
     name: str
     network: Callable[[Tensor], Tensor]
     side: int | None
     device: torch.device
-    frechet: str = "fid"
+    frechet: str | None = "fid"
     kernel: str | None = "kid"
+    first_size: tuple[int, int] = 256, 512
     day: list[Tensor] = field(default_factory=list)
 
     def features(self, picture: np.ndarray) -> Tensor:
         def compute() -> Tensor:
-            small = bicubic(to_tensor(picture).to(self.device), 256, 512)
+            small = bicubic(to_tensor(picture).to(self.device), *self.first_size)
             return self.network(bicubic(small, self.side, self.side) if self.side else small)
 
         return disk_cached(f"{self.name} at {self.side}", [picture], compute)
@@ -59,8 +66,12 @@ class Realism(Metric[Translated]):
         """Of draws from the results and from the day pictures."""
         require_enough(len(tallies), len(self.day))
         results, day = torch.cat(list(tallies)), torch.cat(self.day)
-        kernel = {self.kernel: kernel_distance_of_draws(results, day)} if self.kernel else {}
-        return {self.frechet: lambda a, b: frechet_distance(results[a], day[b]), **kernel}
+        distances: dict[str, Statistic] = {}
+        if self.frechet:
+            distances[self.frechet] = lambda a, b: frechet_distance(results[a], day[b])
+        if self.kernel:
+            distances[self.kernel] = kernel_distance_of_draws(results, day)
+        return distances
 
     def estimate(self, tallies: Sequence[Tensor]) -> dict[str, Estimate]:
         sizes, fewer = (len(tallies), len(self.day)), {self.frechet: _FRECHET_RESAMPLES}
@@ -70,10 +81,11 @@ class Realism(Metric[Translated]):
         }
 
     def protocol(self, tallies: Sequence[Tensor]) -> str:
+        height, width = self.first_size
         square = f" and then {self.side} px" if self.side else ""
         return (
             f"{len(tallies)} results against {len(self.day)} day pictures, "
-            f"bicubic to 512x256{square}, {self.name}"
+            f"bicubic to {width}x{height}{square}, {self.name}"
         )
 
 
@@ -98,9 +110,23 @@ def inception(device: torch.device, weights: Path | None = None) -> Realism:
 
 
 def dinov2(device: torch.device) -> Realism:
-    """No discriminator of ours is this network, and it never saw ImageNet's labels."""
+    """It never saw ImageNet's labels. It is not independent of a translator trained with it."""
     network = move_to(Pretrained(DINOV2, num_classes=0, img_size=224), device)
     return Realism(f"timm/{DINOV2}", network, 224, device, "fd_dinov2", None)
+
+
+def clip(device: torch.device) -> Realism:
+    """KID's formula on CLIP's projected embeddings. It punishes what Inception forgives."""
+    # The file that the enhancer's CLIP comes from, so that one download serves both.
+    file = {"hf_hub_filename": "open_clip_model.safetensors"}
+    network = move_to(Pretrained(CLIP, pretrained_cfg_overlay=file), device)
+
+    def embed(small: Tensor) -> Tensor:
+        embeddings = network(small)
+        return F.normalize(embeddings) * math.sqrt(embeddings.shape[1])
+
+    name = "KID's formula on OpenAI's CLIP ViT-B/32"
+    return Realism(name, embed, None, device, None, "clip", (224, 224))
 
 
 def require_enough(night: int, day: int) -> None:

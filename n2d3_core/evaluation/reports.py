@@ -8,7 +8,15 @@ from typing import Any
 from n2d3_core.evaluation.estimates import Estimate
 from n2d3_core.evaluation.scoring import Scores
 
-_DECIMALS = {"lpips": 3, "ssim": 3, "mse": 3, "psnr": 2, "fd_dinov2": 0}
+_DECIMALS = {
+    "lpips": 3,
+    "ssim": 3,
+    "mse": 3,
+    "psnr": 2,
+    "fd_dinov2": 0,
+    "clip": 0,
+    "webcam_lpips": 3,
+}
 
 
 def markdown_table(rows: Mapping[str, Mapping[str, object]]) -> str:

@@ -9,8 +9,10 @@ import torch
 from torch import Tensor
 
 from n2d3_core.datasets.layout import Dataset
+from n2d3_core.datasets.webcams import Webcams
 from n2d3_core.errors import DataError, SettingsError, suggest
 from n2d3_core.evaluation import matching, realism, similarity
+from n2d3_core.evaluation.detection import Detector
 from n2d3_core.evaluation.engine import Engine, Metric, Tallies, Translated, tallies_of
 from n2d3_core.evaluation.estimates import Estimate
 from n2d3_core.evaluation.objects import Objects
@@ -19,8 +21,14 @@ from n2d3_core.media.pictures import to_eight_bits
 from n2d3_core.media.tensors import to_array, to_tensor
 from n2d3_core.progress import Progress, silent
 
-METRICS = ("inception", "dinov2", "objects", "lpips", "ssim", "sift", "miou")
+METRICS = (
+    *("inception", "dinov2", "clip", "objects", "detector"),
+    *("lpips", "ssim", "webcam", "sift", "miou"),
+)
+# By default no CLIP, which is a download of 600 MB, and no DETR, which takes a second a picture.
+_GROUPS = {"all": METRICS, "default": [m for m in METRICS if m not in ("clip", "detector")]}
 UNTRANSLATED = "night as it is"
+_BY_DAY = realism.Realism, Objects, similarity.WebcamLpips
 
 # From a night picture's path and pixels to its result, of the same size.
 Method = Callable[[Path, np.ndarray], np.ndarray]
@@ -52,12 +60,14 @@ CONTROLS = {
 
 
 def choose_metrics(names: str) -> list[str]:
-    """`all`, or names from `METRICS` with commas between them."""
-    chosen = names.lower().replace(",", " ").split()
-    for name in chosen:
-        if name not in (*METRICS, "all"):
-            raise SettingsError(f"Unknown metric {name!r}. {suggest(name, (*METRICS, 'all'))}")
-    return [name for name in METRICS if name in chosen or "all" in chosen]
+    """`all`, `default`, or names from `METRICS`, with commas between them."""
+    known = *METRICS, *_GROUPS
+    chosen: set[str] = set()
+    for name in names.lower().replace(",", " ").split():
+        if name not in known:
+            raise SettingsError(f"Unknown metric {name!r}. {suggest(name, known)}")
+        chosen.update(_GROUPS.get(name, [name]))
+    return [name for name in METRICS if name in chosen]
 
 
 class Scorer:
@@ -81,9 +91,7 @@ class Scorer:
                 self._metrics[name] = _metric(name, data, device, segmenter, inception_weights)
             except DataError as error:
                 self._not_scored[name] = str(error)
-        if by_day := [
-            m for m in self._metrics.values() if isinstance(m, realism.Realism | Objects)
-        ]:
+        if by_day := [m for m in self._metrics.values() if isinstance(m, _BY_DAY)]:
             for path, day in self._engine.decode(data.test.day, "day"):
                 for metric in by_day:
                     metric.observe_day(path, to_eight_bits(day))
@@ -129,22 +137,34 @@ def _metric(
     segmenter: Segmenter | None,
     inception_weights: Path | None,
 ) -> Metric[Translated]:
-    if name in ("inception", "dinov2"):
+    if name in ("inception", "dinov2", "clip"):
         realism.require_enough(len(data.test.night), len(data.test.day))
     match name:
         case "inception":
             return realism.inception(device, inception_weights)
         case "dinov2":
             return realism.dinov2(device)
+        case "clip":
+            return realism.clip(device)
         case "lpips" if data.test.night:
             return similarity.lpips(device)
         case "ssim" if data.test.night:
             return similarity.ssim(device)
         case "objects" if data.boxes and data.test.night:
             return Objects(data.boxes, device)
+        case "detector" if data.boxes and data.test.night:
+            return Detector(data.boxes, device)
+        case "webcam" if isinstance(data, Webcams):
+            return similarity.WebcamLpips(data.cameras, device)
         case "sift" if data.same_place:
             return matching.sift(data.same_place)
         case "miou" if data.masks and segmenter:
             return MeanIoU(segmenter, data.masks)
-    needs = {"objects": "boxes", "sift": "same-place pairs", "miou": "masks, and a segmenter"}
+    needs = {
+        "objects": "boxes",
+        "detector": "boxes",
+        "webcam": "pictures from fixed cameras",
+        "sift": "same-place pairs",
+        "miou": "masks, and a segmenter",
+    }
     raise DataError(f"It needs held-out {needs.get(name, 'pictures')}.")

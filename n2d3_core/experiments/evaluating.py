@@ -27,7 +27,7 @@ def evaluate(
     results: AnyPath,
     dataset: str,
     data_root: AnyPath | None = None,
-    scores: str = "all",
+    scores: str = "default",
     segmenter: AnyPath | None = None,
     inception_weights: AnyPath | None = None,
     partial: bool = False,
