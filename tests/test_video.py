@@ -14,6 +14,7 @@ from n2d3_core.inference.temporal_smoothing import TemporalSmoother
 from n2d3_core.media.high_range import HLG, PQ, tone_mapped
 from n2d3_core.media.pictures import read_picture, resize_picture
 from n2d3_core.media.video.conversion import convert_video
+from n2d3_core.media.video.frames import planes_of
 
 TIMES = [0, 40, 80, 200, 240, 273, 400, 440]  # Milliseconds, at an uneven rate.
 
@@ -58,6 +59,18 @@ def pixels(frame):
     return frame.to_ndarray(format="rgb24").astype(float)
 
 
+def yuv(result, layout="yuv420p"):
+    frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(result), "rgb24")
+    return frame.reformat(format=layout, dst_colorspace="ITU709", dst_color_range="MPEG")
+
+
+def smoothed(smoother, night, result, layout="yuv420p"):
+    planes = planes_of(frame := yuv(result, layout))
+    for plane, values in zip(planes, smoother(night, planes), strict=True):
+        plane[:] = values
+    return pixels(frame)
+
+
 @pytest.mark.parametrize(("suffix", "rotation"), [(".mp4", 0), (".MOV", -90), (".mkv", 180)])
 def test_frames_times_rotation_and_sound_are_kept(tmp_path, scenes, suffix, rotation):
     upright = scenes[0][:91, :160] if rotation else scenes[0]
@@ -87,15 +100,16 @@ def test_other_containers_keep_their_frames_and_colours(tmp_path, suffix, codec)
 
 @pytest.mark.parametrize("method", [translate, enhance])
 @pytest.mark.parametrize("speed", [0, 2], ids=["still", "pan"])
-def test_flicker_is_at_most_half_that_of_single_frames(scenes, method, speed):
+@pytest.mark.parametrize("layout", ["yuv420p", "yuv444p"])
+def test_flicker_is_at_most_half_that_of_single_frames(scenes, method, speed, layout):
     chance, smoother = np.random.default_rng(0), TemporalSmoother()
     single, steady = [], []
     for n in range(8):
         view = scenes[0][:, speed * n : speed * n + 320]
         frame = (view + chance.normal(0, 2, view.shape)).round().clip(0, 255).astype(np.uint8)
         aligned = np.s_[:, 30 - speed * n : 300 - speed * n]
-        single.append((result := method(frame))[aligned].astype(float))
-        steady.append(smoother(frame, result)[aligned].astype(float))
+        single.append(pixels(yuv(result := method(frame), layout))[aligned])
+        steady.append(smoothed(smoother, frame, result, layout)[aligned])
     flicker, plain = (np.abs(np.diff(results, axis=0)).mean() for results in (steady, single))
     assert flicker < 0.5 * plain
     assert np.abs(np.mean(steady[4:], 0) - np.mean(single, 0)).mean() < 3, (
@@ -105,13 +119,40 @@ def test_flicker_is_at_most_half_that_of_single_frames(scenes, method, speed):
 
 def test_a_cut_and_a_passing_thing_leave_no_ghost(scenes):
     smoother, passing = TemporalSmoother(), scenes[1].copy()
-    smoother(scenes[0], translate(scenes[0]))
+    smoothed(smoother, scenes[0], translate(scenes[0]))
     passing[20:50, 100:130] = 200
-    assert np.array_equal(smoother(passing, translate(passing)), translate(passing))
+    result = translate(passing)
+    assert np.array_equal(smoothed(smoother, passing, result), pixels(yuv(result)))
     result = translate(scenes[1])
-    ghost = smoother(scenes[1], result)[20:50, 100:130].astype(float) - result[20:50, 100:130]
+    ghost = (smoothed(smoother, scenes[1], result) - pixels(yuv(result)))[20:50, 100:130]
     assert np.abs(ghost).mean() < 2
     assert np.abs(ghost).max() < 30
+
+
+def test_a_slight_change_of_colour_is_not_lost_to_rounding(scenes):
+    smoother = TemporalSmoother()
+    for level in [128] + 20 * [130]:
+        planes = [np.full((180 // n, 400 // n), level, np.uint8) for n in (1, 2, 2)]
+        result = smoother(scenes[0], planes)
+    assert all((plane == 130).all() for plane in result)
+
+
+@pytest.mark.parametrize(("suffix", "rotation"), [(".mp4", 0), (".mp4", 90), (".ts", 90)])
+def test_a_file_is_smoothed_along_its_motion_however_it_is_turned(
+    tmp_path, scenes, suffix, rotation
+):
+    views = [np.rot90(scenes[0][:, 2 * n : 2 * n + 320], -rotation // 90) for n in range(8)]
+    source = write_video(tmp_path / "a.mp4", views, rotation=rotation)
+
+    def flickering(frames):
+        return (frame + np.uint8(40 + 12 * (n % 2)) for n, frame in enumerate(frames))
+
+    convert_video(
+        source, target := tmp_path / f"b{suffix}", flickering, new_smoother=TemporalSmoother
+    )
+    results = [np.rot90(pixels(frame), frame.rotation // 90) for frame in read_video(target)[0]]
+    aligned = [result[:, 30 - 2 * n : 300 - 2 * n] for n, result in enumerate(results)]
+    assert np.abs(np.diff(aligned, axis=0)).mean() < 4
 
 
 def test_bad_videos_are_named_and_the_rest_are_done(tmp_path, scenes):

@@ -171,7 +171,7 @@ class _Worker:
         if job.is_video:
             if not predictor.takes_video:
                 raise PictureError(f"{job.source}: only translate and enhance take a video")
-            convert_video(job.source, job.target, self._smoothed, ledger.approve)
+            convert_video(job.source, job.target, self._results, ledger.approve, TemporalSmoother)
             return
         photo, parts = read_photo(job.source), [predictor.draw, *predictor.beside.values()]
         drawn, *others = self.predict(photo.pixels, lambda *both: [part(*both) for part in parts])
@@ -180,13 +180,9 @@ class _Worker:
         ledger.write(job.target, encode_picture(job.target, drawn, photo.tags))
         _name_further_pages(job.source, photo.pages)
 
-    def _smoothed(self, frames: Frames) -> Frames:
-        def with_result(frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return frame, self.predict(frame, self.predictor.draw)
-
-        smoother = TemporalSmoother()
-        pairs = map_ahead(with_result, self.progress(frames, "frames"), self.cores.workers)
-        return (smoother(*pair) for pair in pairs)
+    def _results(self, frames: Frames) -> Frames:
+        result = partial(self.predict, finish=self.predictor.draw)
+        return map_ahead(result, self.progress(frames, "frames"), self.cores.workers)
 
 
 def _attempt(work: Callable[[Job], None], job: Job) -> str | None:

@@ -1,7 +1,12 @@
 """Ours: temporal smoothing, which takes flicker out of a video's results along the motion."""
 
+from collections.abc import Sequence
+from functools import cache
+
 import cv2
 import numpy as np
+
+from n2d3_core.media.video.frames import Planes
 
 _MEMORY = 0.8  # The share of the result that comes from earlier frames, where nothing changed.
 _GUIDE_PIXELS = 320 * 180
@@ -9,53 +14,76 @@ _LEAST_SIDE = 32  # For the optical flow.
 _LIFT = (255 * ((np.arange(256) + 4) / 259) ** 0.5).astype(np.float32)  # As in a result.
 _TOLERATED_IN_INPUTS, _TOLERATED_IN_RESULTS = 4.0, 40.0  # Levels of 255.
 _UNEXPLAINED_AT_A_CUT = 0.2
+# BT.709 in limited range, for differences.
+_YUV_TO_RGB = np.array([[1.164, 0, 1.793], [1.164, -0.213, -0.533], [1.164, 2.112, 0]])
 
 
 class TemporalSmoother:
     """Blends each result with the one before, moved by the optical flow between their inputs.
 
     Only where the moved input matches the new one, within its noise, and never across a cut.
+    It works on the encoder's Y, U and V, which have half as many values as RGB.
     """
 
     def __init__(self) -> None:
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         self._flow.setFinestScale(1)
-        self._before: tuple[np.ndarray, np.ndarray] | None = None
+        self._before: tuple[np.ndarray, Planes] | None = None
 
-    def __call__(self, frame: np.ndarray, result: np.ndarray) -> np.ndarray:
-        """Both are uint8 (H, W, 3)."""
-        guide = cv2.LUT(_shrunk(frame), _LIFT)
+    def __call__(self, frame: np.ndarray, result: Planes) -> Planes:
+        """`frame` is the input, uint8 RGB (H, W, 3)."""
+        scale = min(1, (_GUIDE_PIXELS / frame[..., 0].size) ** 0.5)
+        size = [max(_LEAST_SIDE, round(side * scale)) for side in frame.shape[1::-1]]
+        guide = cv2.LUT(_resized(frame, size), _LIFT)
+        # In 8 bits, rounding would keep a stale colour for good.
+        planes = [plane.astype(np.float32) for plane in result]
         if self._before:
-            old_guide, old_result = self._before
+            old_guide, old_planes = self._before
             flow = self._flow.calc(_grey(guide), _grey(old_guide), None)  # type: ignore[call-overload]
-            trust = _trust(guide, _moved(old_guide, flow))
+            trust = _trust(guide, *_moved([old_guide], flow))
             if trust.any():
-                remembered = _moved(old_result, flow)
-                # A wrong flow can make the inputs match, and still drag a result's edges along.
-                change = cv2.absdiff(_shrunk(remembered), _shrunk(result)).astype(np.float32)
-                trust *= _agreement(change * change, _TOLERATED_IN_RESULTS)
-                memory = cv2.resize(_MEMORY * trust, result.shape[1::-1])
-                result = cv2.blendLinear(remembered, result, memory, 1 - memory)
-        self._before = guide, result
+                _blend(planes, _moved(old_planes, flow), trust)
+                result = [cv2.convertScaleAbs(plane) for plane in planes]
+        self._before = guide, planes
         return result
 
 
-def _shrunk(frame: np.ndarray) -> np.ndarray:
-    scale = min(1, (_GUIDE_PIXELS / frame[..., 0].size) ** 0.5)
-    size = [max(_LEAST_SIDE, round(side * scale)) for side in frame.shape[1::-1]]
-    return cv2.resize(frame, size, interpolation=cv2.INTER_AREA)
+def _blend(planes: Planes, remembered: Planes, trust: np.ndarray) -> None:
+    """In place. `remembered` is used up."""
+    changes = [np.subtract(old, new, out=old) for old, new in zip(remembered, planes, strict=True)]
+    # A wrong flow can make the inputs match, and still drag a result's edges along.
+    small = cv2.merge([_resized(change, trust.shape[::-1]) for change in changes])
+    agreement = _agreement(np.square(cv2.transform(small, _YUV_TO_RGB)), _TOLERATED_IN_RESULTS)
+    memory = _MEMORY * trust * agreement
+    for plane, change in zip(planes, changes, strict=True):
+        cv2.accumulateProduct(change, cv2.resize(memory, plane.shape[::-1]), plane)
+
+
+def _resized(picture: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    height, width = picture.shape[:2]
+    if height % 2 == width % 2 == 0 and width > 2 * size[0] and height > 2 * size[1]:
+        # OpenCV halves several times faster than it shrinks by any other factor.
+        half = cv2.resize(picture, (width // 2, height // 2), interpolation=cv2.INTER_AREA)
+        return _resized(half, size)
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
 
 
 def _grey(guide: np.ndarray) -> np.ndarray:
     return cv2.convertScaleAbs(cv2.cvtColor(guide, cv2.COLOR_RGB2GRAY))
 
 
-def _moved(picture: np.ndarray, flow: np.ndarray) -> np.ndarray:
-    size = picture.shape[1::-1]
-    steps = cv2.resize(flow * np.float32(np.divide(size, flow.shape[1::-1])), size)
-    # Cubic, or each frame's move would blur what is remembered a little more.
-    method = cv2.INTER_CUBIC | cv2.WARP_RELATIVE_MAP
-    return cv2.remap(picture, steps, None, method, borderMode=cv2.BORDER_REPLICATE)
+def _moved(pictures: Planes, flow: np.ndarray) -> Planes:
+    @cache
+    def steps(size: tuple[int, ...]) -> list[np.ndarray]:
+        return [cv2.resize(flow[..., n] * (size[n] / flow.shape[1 - n]), size) for n in (0, 1)]
+
+    def move(picture: np.ndarray) -> np.ndarray:
+        across, down = steps(picture.shape[1::-1])
+        # Cubic, or each frame's move would blur what is remembered a little more.
+        method = cv2.INTER_CUBIC | cv2.WARP_RELATIVE_MAP
+        return cv2.remap(picture, across, down, method, borderMode=cv2.BORDER_REPLICATE)
+
+    return [move(picture) for picture in pictures]
 
 
 def _trust(guide: np.ndarray, moved: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from n2d3_core.errors import PictureError
 from n2d3_core.media import MAX_PIXELS, atomic
 from n2d3_core.media.video import frames, sound
 from n2d3_core.media.video.containers import CONTAINERS, NO_VIDEO, open_video, picture_tracks
-from n2d3_core.media.video.frames import Frames
+from n2d3_core.media.video.frames import Frames, Smoother
 from n2d3_core.media.video.survey import survey
 from n2d3_core.media.video.tracks import DAMAGED, Track
 
@@ -36,9 +36,11 @@ def convert_video(
     target: Path,
     change: Callable[[Frames], Frames],
     approve: Callable[[Path, Path], None] = lambda finished, target: None,
+    new_smoother: Callable[[], Smoother | None] = lambda: None,
 ) -> None:
     """`change` gets each video track's upright RGB frames as a stream, and gives as many back.
 
+    Each track has a `new_smoother()` of its own, which comes between `change` and the encoder.
     If only a part of the file can be kept, that part is written, and then an error says so.
     """
     import av
@@ -50,7 +52,7 @@ def convert_video(
         raise PictureError(f"{source}: {reason}") from error
     try:
         with file, atomic.replacing_slowly(target) as partial:
-            losses = _write(file, source, target.suffix.lower(), partial, change)
+            losses = _write(file, source, target.suffix.lower(), partial, change, new_smoother)
             approve(partial, target)
     except (av.FFmpegError, ValueError) as error:
         if isinstance(error, OSError):
@@ -61,7 +63,12 @@ def convert_video(
 
 
 def _write(
-    file: Any, source: Path, suffix: str, partial: Path, change: Callable[[Frames], Frames]
+    file: Any,
+    source: Path,
+    suffix: str,
+    partial: Path,
+    change: Callable[[Frames], Frames],
+    new_smoother: Callable[[], Smoother | None],
 ) -> list[str]:
     import av
 
@@ -84,7 +91,7 @@ def _write(
         stream, lead = track.stream, found.starts.get(track.stream.index, start) - start
         if stream.index in videos:
             added = frames.add_encoder(writer, track)
-            return added, frames.encoded(track, added, change)
+            return added, frames.encoded(track, added, change, new_smoother())
         decodable = stream.type == "audio" and stream.cctx and stream.cctx.channels
         gaps = stream.index in found.with_gaps
         misplaced = decodable and sound.would_slip(stream, container, lead, gaps)

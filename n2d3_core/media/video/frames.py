@@ -4,8 +4,10 @@ import contextlib
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
+import cv2
 import numpy as np
 
 from n2d3_core.media.high_range import HLG, PQ, tone_mapped
@@ -16,24 +18,36 @@ from n2d3_core.media.video.tracks import Track
 from n2d3_core.ops.threads import map_ahead
 
 Frames = Iterator[np.ndarray]
+Planes = list[np.ndarray]
+"""Y, U and V, of BT.709 in limited range. U and V may have half of the height and width."""
+Smoother = Callable[[np.ndarray, Planes], Planes]
+"""From a track's RGB frames and their results' uint8 planes, in turn, to the planes to encode."""
 
 _ENCODERS = {
     "webm": ("libvpx-vp9", {"crf": "24", "b": "0", "deadline": "realtime", "cpu-used": "8"}),
     "avi": ("libx264", {"crf": "18", "preset": "superfast", "bf": "0"}),  # It cannot reorder.
 }
 _H264 = "libx264", {"crf": "18", "preset": "superfast"}
+_MOST_THREADS = 8  # Each holds frames of its own.
 _WITHOUT_ROTATION = ("avi", "mpegts")
 _BT709, _LIMITED_RANGE = 1, 1
 
 
 def add_encoder(writer: Any, track: Track) -> Any:
     codec, options = _ENCODERS.get(writer.format.name, _H264)
-    return writer.add_stream(codec, track.stream.guessed_rate or 25, options)
+    encoder = writer.add_stream(codec, track.stream.guessed_rate or 25, options)
+    # The frames' predictor needs the cores more, and threads that lack one only add work.
+    encoder.cctx.thread_count = min(max(1, cv2.getNumberOfCPUs() // 2), _MOST_THREADS)
+    encoder.cctx.thread_type = "FRAME"  # With slices, the caller would wait for each frame.
+    return encoder
 
 
-def encoded(track: Track, encoder: Any, change: Callable[[Frames], Frames]) -> Iterator[Any]:
+def encoded(
+    track: Track, encoder: Any, change: Callable[[Frames], Frames], smoother: Smoother | None
+) -> Iterator[Any]:
     """The packets of the changed frames. The first one also settles `encoder`'s description."""
     import av
+    from av.video.reformatter import VideoReformatter
 
     decoded = _progressive(_timed(track), track.stream.time_base)
     if (first := next(decoded, None)) is None:
@@ -47,18 +61,30 @@ def encoded(track: Track, encoder: Any, change: Callable[[Frames], Frames]) -> I
     if matrix and not stays_upright:
         encoder.set_display_matrix(matrix)
     size, times = {"width": first.width, "height": first.height}, deque[tuple[int, int]]()
+    inputs = deque[np.ndarray]()  # Turned as their results will be.
+    # A frame's own reformatter would build its tables and start its threads anew.
+    to_rgb, to_yuv = (partial(VideoReformatter().reformat, threads=1) for _ in range(2))
 
     def upright(frame: Any) -> np.ndarray:
         times.append((frame.pts, frame.duration))
         if frame.color_trc in (PQ, HLG):
-            deep = frame.to_ndarray(format="rgb48le", **size)
-            return turn.apply(tone_mapped(deep, frame.color_trc))
-        return turn.apply(frame.to_ndarray(format="rgb24", **size))
+            picture = tone_mapped(frame.to_ndarray(format="rgb48le", **size), frame.color_trc)
+        else:
+            picture = to_rgb(frame, format="rgb24", **size).to_ndarray()
+        turned = turn.apply(picture)
+        inputs.append(turned if stays_upright else picture)
+        return turned
 
     def to_frame(result: np.ndarray) -> Any:
-        return av.VideoFrame.from_ndarray(back.apply(result), "rgb24").reformat(
-            format=encoder.cctx.pix_fmt, dst_colorspace="ITU709", dst_color_range="MPEG"
+        source, rgb = inputs.popleft(), av.VideoFrame.from_ndarray(back.apply(result), "rgb24")
+        frame = to_yuv(
+            rgb, format=encoder.cctx.pix_fmt, dst_colorspace="ITU709", dst_color_range="MPEG"
         )
+        if smoother:
+            planes = planes_of(frame)
+            for plane, smoothed in zip(planes, smoother(source, planes), strict=True):
+                plane[:] = smoothed
+        return frame
 
     results, durations = change(map(upright, itertools.chain([first], decoded))), {}
     ticks, latest = track.stream.time_base / encoder.cctx.time_base, None
@@ -70,6 +96,11 @@ def encoded(track: Track, encoder: Any, change: Callable[[Frames], Frames]) -> I
         for packet in encoder.encode(frame):
             packet.duration = durations.pop(packet.pts, 0)
             yield packet
+
+
+def planes_of(frame: Any) -> Planes:
+    """Views of an 8-bit frame's own memory."""
+    return [np.ndarray((p.height, p.width), np.uint8, p, 0, (p.line_size, 1)) for p in frame.planes]
 
 
 def _timed(track: Track) -> Iterator[Any]:
