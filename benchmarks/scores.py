@@ -2,8 +2,8 @@
 
     python benchmarks/scores.py DATA SEGMENTER [MODEL]
 
-DATA holds bdd100k, bdd10k-small and gardens-point and, for pictures from other cameras, any of
-lol, darkface-unlabelled and alderley-pair. MODEL is by default the shipped one.
+DATA holds bdd100k, bdd10k-small, gardens-point and webcams and, for pictures from other cameras,
+any of lol, darkface-unlabelled and alderley-pair. MODEL is by default the shipped one.
 """
 
 import sys
@@ -18,7 +18,7 @@ from n2d3_core.datasets import read_dataset
 from n2d3_core.evaluation import reports
 from n2d3_core.evaluation.scoring import CONTROLS, Scorer, applying
 from n2d3_core.experiments.evaluating import open_segmenter
-from n2d3_core.inference.pictures import open_translator
+from n2d3_core.inference.pictures import enhancer, open_translator
 from n2d3_core.media import atomic
 from n2d3_core.media.paths import default_data_root
 from n2d3_core.media.pictures import list_pictures, read_picture, resize_picture
@@ -26,9 +26,10 @@ from n2d3_core.ops.devices import pick_device
 from n2d3_core.progress import bars
 
 METRICS = {
-    "bdd100k": ["inception", "dinov2", "objects", "lpips", "ssim"],
+    "bdd100k": ["inception", "dinov2", "clip", "objects", "detector", "lpips", "ssim"],
     "bdd10k-small": ["miou"],
     "gardens-point": ["sift"],
+    "webcams": ["webcam"],
 }
 OTHER_CAMERAS = (
     "darkface-unlabelled",
@@ -40,13 +41,15 @@ OTHER_CAMERAS = (
 
 def score_sets(data: Path, segmenter: Path, model: str | None) -> None:
     device, tables = pick_device(), {}
-    methods = CONTROLS | {"shipped model": applying(open_translator(model, device), device)}
+    translated = {"shipped model": applying(open_translator(model, device), device)}
+    enhanced = {"enhance": applying(enhancer(), device)}
     for name, metrics in METRICS.items():
         dataset = read_dataset(name, data / name)
         scorer = Scorer(dataset, metrics, device, bars, open_segmenter(segmenter, device))
-        seen = scorer.observe(methods)
+        seen = scorer.observe(CONTROLS | (enhanced if name == "webcams" else {}) | translated)
         parts = {name: dataset.test.night}
         if name == "bdd100k":  # Settings were chosen on every second frame, from the first.
+            parts["bdd100k, tuning half"] = dataset.test.night[::2]
             parts["bdd100k, other half"] = dataset.test.night[1::2]
         for part, paths in parts.items():
             scores = scorer.score({label: {p: seen[label][p] for p in paths} for label in seen})
