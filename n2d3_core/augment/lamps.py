@@ -11,6 +11,14 @@ from n2d3_core.ops.filters import block_blur, dilate, gaussian_blur, surrounding
 _STRAY_LAMPS = 3
 _STRAY_COLOURS = ((1.0, 0.06, 0.03), (1.0, 0.95, 0.9), (1.0, 0.6, 0.2), (1.0, 0.06, 0.03))
 _RED_WHITE_AMBER_GREEN = ((1.0, 0.05, 0.03), (1.0, 0.9, 0.8), (1.0, 0.55, 0.15), (0.1, 1.0, 0.7))
+_GLARING_LAMPS = 20
+# White, bluish, warm and sodium lamps are white by day. Signals keep their colour.
+_AT_NIGHT = (
+    *((1.0, 1.0, 0.95), (0.7, 0.85, 1.0), (1.0, 0.8, 0.5), (1.0, 0.5, 0.15)),
+    *((1.0, 0.06, 0.04), (1.0, 0.12, 0.04), (0.06, 1.0, 0.6)),
+)
+_BY_DAY = (*[(0.95, 0.95, 0.92)] * 4, (1.0, 0.22, 0.18), (1.0, 0.35, 0.2), (0.25, 1.0, 0.8))
+_HALOS = (2, 0.03), (5, 0.005), (14, 0.001)  # Each one's radius in cores, and its brightness.
 _LOWEST_SIGNAL = 0.42  # Of the height. Below are mostly tail lights and reflections.
 
 
@@ -49,6 +57,32 @@ def scattered_lamps(chances: Tensor, rng: torch.Generator) -> Tensor:
     core, glow, halo = (gaussian_blur(points, sigma) for sigma in (0.6, 2, 8))
     light = 0.55 * core + 0.25 * glow + 0.2 * halo
     return light + 0.3 * (light.mean(1, keepdim=True) - 0.2).clamp(min=0)  # Cores burn to white.
+
+
+def glaring_lamps(day: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
+    """Lamps with glare, as linear light; and their cores by day, as colours and a cover."""
+    batch, _, height, width = day.shape
+    draws = uniform(day, 6 * _GLARING_LAMPS, rng).view(batch, 6, _GLARING_LAMPS, 1)
+    x, y, size, power, kind, present = draws.unbind(1)
+    crowding, haze = uniform(day, 2, rng)[..., 0].split(1, 1)
+    present = present < crowding
+    radius = width / 900 * 7 ** (size**1.5)
+    rows = ((torch.arange(height, device=day.device) - 0.7 * y * height) / radius) ** 2
+    columns = ((torch.arange(width, device=day.device) - x * width) / radius) ** 2
+    kind = (kind[..., 0] * len(_AT_NIGHT)).long()
+
+    def spots(colours: Tensor, spread: float) -> Tensor:
+        """A Gaussian is the product of two profiles, so all lamps take one matrix product."""
+        down, across = ((-0.5 * squares / spread**2).exp() for squares in (rows, columns))
+        return torch.einsum("blc,blh->bchl", colours * present, down) @ across[:, None]
+
+    peaks = constant(_AT_NIGHT, day)[kind] * 2 * 12**power
+    glare = spots(peaks, 0.7)
+    for spread, share in _HALOS:
+        glare = glare + spots(peaks * share * 8 ** (haze - 0.6), spread)
+    cover = spots(torch.ones_like(x), 1)
+    cores = spots(constant(_BY_DAY, day)[kind], 1) / (cover + 1e-6)
+    return glare, cores, (1.8 * cover - 0.2).clamp(0, 1)
 
 
 def find_coloured_lamps(night: Tensor) -> Tensor:

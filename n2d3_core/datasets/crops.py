@@ -6,11 +6,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 from torch import Tensor
 
 from n2d3_core.datasets.stream import MEMORY, Loaded, Stream
 from n2d3_core.media.pictures import read_picture, resize_picture, to_eight_bits
-from n2d3_core.media.tensors import to_tensor
 
 
 class CropStream(Stream[Path]):
@@ -29,8 +29,9 @@ class CropStream(Stream[Path]):
         self.zoom = zoom
 
     def batch(self, index: int, size: int) -> Tensor:
+        """In uint8, of which a GPU gets four times as many in a second."""
         crops = [self._crop(picture, rng) for (picture,), rng in self.draw(index, size)]
-        return to_tensor(np.stack(crops))
+        return torch.from_numpy(np.stack(crops)).permute(0, 3, 1, 2)
 
     def _crop(self, picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         height, width = self.crop

@@ -17,6 +17,7 @@ from n2d3_core.training.run_folder import RunFolder
 from n2d3_core.training.settings import checked_fields, refuse_unknown
 
 _FAST_MINUTES = 10.0
+_LONG_STEPS = 12_000
 
 
 def choose_config[Config: RunConfig](
@@ -58,6 +59,8 @@ def with_budget[Config: RunConfig](
     if config.preset == "paper":
         epoch = math.ceil(batches_in_an_epoch / (config.processes or 1))
         return replace(config, steps=paper_epochs * epoch)
+    if config.preset not in ("fast", "paper"):
+        return replace(config, steps=_LONG_STEPS)
     if config.dataset == "samples":
         return replace(config, steps=steps_on_samples)
     return replace(config, minutes=_FAST_MINUTES)

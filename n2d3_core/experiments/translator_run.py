@@ -13,12 +13,12 @@ from torch import Tensor
 
 from n2d3_core.datasets import TRANSLATION, TRANSLATION_OF_FORMAT_1, read_with
 from n2d3_core.datasets.crops import CropStream
-from n2d3_core.datasets.layout import NightAndDay, fingerprint, spread
+from n2d3_core.datasets.layout import NightAndDay, fingerprint, pictures_in, spread
 from n2d3_core.datasets.stream import Stream
 from n2d3_core.errors import PictureError, SettingsError
 from n2d3_core.evaluation import reports
 from n2d3_core.evaluation.objects import OBJECT_NETWORK
-from n2d3_core.evaluation.realism import DINOV2, INCEPTION, inception
+from n2d3_core.evaluation.realism import INCEPTION, inception
 from n2d3_core.evaluation.scoring import (
     UNTRANSLATED,
     Scorer,
@@ -35,7 +35,7 @@ from n2d3_core.media.tensors import to_tensor
 from n2d3_core.progress import Progress
 from n2d3_core.training.budget import hold_then_decay
 from n2d3_core.training.losses import Loss
-from n2d3_core.translation.config import PRESETS, TranslatorConfig, paper_epochs
+from n2d3_core.translation.config import PRESETS, TranslatorConfig, networks_in, paper_epochs
 from n2d3_core.translation.step import TranslationStep
 from n2d3_core.translation.translator_files import describe_start, load_translator, save_translator
 
@@ -51,8 +51,8 @@ class TranslatorRun(Run[TranslatorConfig, TranslationStep]):
     def __init__(self, losses: Sequence[Loss[Any]], settings: Mapping[str, object]) -> None:
         config = choose_config(TranslatorConfig, settings, PRESETS, _PAPER_DATASETS)
         self._metric_names = choose_metrics(config.scores)
-        for name in {config.critic, config.late_critic} - {"patchgan"}:
-            if full_name(name) in (INCEPTION, OBJECT_NETWORK, DINOV2):
+        for name in {*networks_in(config.critic), *networks_in(config.late_critic)} - {"patchgan"}:
+            if full_name(name) in (INCEPTION, OBJECT_NETWORK) or "clip" in name:
                 raise SettingsError(f"critic cannot be {name}: that network scores the results.")
 
         # A run keeps the split that it began with, or it would be scored on frames that it saw.
@@ -66,7 +66,10 @@ class TranslatorRun(Run[TranslatorConfig, TranslationStep]):
                 f"This {config.dataset} data set has {len(train.night)} night and {len(train.day)} "
                 "day pictures to train on, so it is only for scoring a translator."
             )
+        scenes = Path(config.scenes).expanduser().absolute() if config.scenes else None
+        self._scenes = pictures_in(scenes.parent, scenes.name) if scenes else []
         details = {
+            "scene_pictures": fingerprint(self._scenes) if scenes else None,
             "night_pictures": fingerprint(train.night),
             "day_pictures": fingerprint(train.day),
             "start_from": None,
@@ -107,7 +110,8 @@ class TranslatorRun(Run[TranslatorConfig, TranslationStep]):
         crop = config.crop_height, config.crop_width
         return [
             CropStream(paths, crop, config.zoom, (config.seed, side))
-            for side, paths in enumerate((train.night, train.day))
+            for side, paths in enumerate((train.night, train.day, self._scenes))
+            if paths
         ]
 
     def schedule(self, spent: float) -> float:

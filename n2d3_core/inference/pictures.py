@@ -13,7 +13,7 @@ from n2d3_core.media.paths import AnyPath
 from n2d3_core.media.tensors import Picture, unpack, with_ids_like
 from n2d3_core.ops.devices import pick_device
 from n2d3_core.physics.regions import REGION_COLOURS, disentangle_regions
-from n2d3_core.translation.relighting_generator import RelightingGenerator
+from n2d3_core.translation.resnet_generator import ResnetGenerator
 
 
 def translate(picture: Picture, model: AnyPath | None = None, device: str = "auto") -> Picture:
@@ -68,7 +68,7 @@ def translator(model: AnyPath | None = None, device: str = "auto") -> Predictor:
         name="translate",
         model=find_model(model),
         takes_video=True,
-        light=isinstance(generator, RelightingGenerator),
+        light=not isinstance(generator, ResnetGenerator),
     )
 
 

@@ -20,6 +20,12 @@ _ADDED: dict[str, Any] = {
     "optimiser": "adamw",
     "gradient_clip": 0.0,
     "extra_losses": {},
+    "shrink": 1.0,
+    "twins": "rough",
+    "colour_weight": 0.0,
+    "perceptual_weight": 0.0,
+    "content_weight": 0.0,
+    "scene_pictures": None,
 }
 
 

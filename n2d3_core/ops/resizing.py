@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, sym_int, sym_max
 from torch.nn import functional as F
 
 
@@ -25,6 +25,18 @@ def resize(maps: Tensor, size: Sequence[int]) -> Tensor:
     if size[0] >= maps.shape[2] and size[1] >= maps.shape[3]:
         return enlarge(maps, size)
     return F.interpolate(maps, tuple(size), mode="bilinear", antialias=True)
+
+
+def size_of_area(pictures: Tensor, area: float, multiple: int = 32) -> list[int]:
+    """A size in the pictures' shape with about `area` pixels, whose sides a U-Net can halve."""
+    height, width = pictures.shape[2:]
+    scale = (area / (height * width)) ** 0.5 / multiple
+    return [multiple * sym_int(sym_max(1.0, side * scale + 0.5)) for side in (height, width)]
+
+
+def shrunk(crops: Tensor, times: float) -> Tensor:
+    """About this many times smaller, at such a size."""
+    return resize(crops, size_of_area(crops, crops.shape[2:].numel() / times**2))
 
 
 def enlarge(maps: Tensor, size: Sequence[int]) -> Tensor:

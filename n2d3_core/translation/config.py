@@ -1,4 +1,4 @@
-"""The settings of the method, and the two presets."""
+"""The settings of the method, and the presets."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -16,6 +16,10 @@ CropSide = Annotated[int, Meta(ge=64, le=2048, multiple_of=32)]
 class TranslatorConfig(RunConfig):
     """How a translator is trained. The defaults are the paper's."""
 
+    preset: Literal["fast", "long", "paper"] | None = None  # type: ignore[assignment]
+    """paper is the default for its data sets on CUDA. fast and long, for a GPU, are ours."""
+    scenes: str | None = field(default=None, metadata=UNRECORDED)  # Its digest is recorded.
+    """A folder of well-lit pictures of other scenes, such as rooms, to make twins of too."""
     scores: str = field(default="inception,objects,sift", metadata=UNRECORDED)
     """What to score the model by, as for `n2d3 evaluate`."""
     inception_weights: str | None = field(default=None, metadata=UNRECORDED)
@@ -25,14 +29,14 @@ class TranslatorConfig(RunConfig):
     compile: bool = field(default=False, metadata=UNRECORDED)
     """Compile the networks with torch.compile. It takes minutes, and is meant for long GPU runs."""
 
-    generator: Literal["resnet9", "relighting"] = "resnet9"
-    """The paper's ResNet, or our U-Net that relights a thumbnail."""
+    generator: Literal["resnet9", "relighting", "restoring"] = "resnet9"
+    """The paper's ResNet; our U-Net that relights a thumbnail; or one that restores detail too."""
     width: Annotated[int, Meta(ge=2, le=256)] = 64
     """Channels in the generator's first layer."""
     critic: str = "patchgan"
-    """The discriminator: patchgan, or the timm name of a frozen network to put heads on."""
+    """The discriminator: patchgan, or timm names, with commas, of frozen networks for heads."""
     late_critic: str = "resnet50.tv_in1k"
-    """The timm name of the frozen network that takes over for the end of the run."""
+    """The timm names of the frozen networks that take over for the end of the run."""
     late_share: Annotated[float, Meta(ge=0, le=1)] = 0.0
     """Share of the budget in which the late discriminator takes over."""
     critic_width: Annotated[int, Meta(ge=2, le=512)] = 64
@@ -43,6 +47,8 @@ class TranslatorConfig(RunConfig):
     """Width of a training crop."""
     zoom: Annotated[float, Meta(ge=1, le=8)] = 1.0
     """Pictures are resized to cover the crop this many times over."""
+    shrink: Annotated[float, Meta(ge=1, le=8)] = 1.0
+    """The restoring U-Net, DegNCE and the frozen networks see a crop this many times smaller."""
     inference_size: Literal["trained", "full"] = "trained"
     """The ResNet translates a picture resized as for training, or at its full size."""
     batch_size: Count = 1
@@ -61,6 +67,14 @@ class TranslatorConfig(RunConfig):
     """Weight of CUT's identity term: the same contrastive loss on a translated day picture."""
     twin_weight: Weight = 0.0
     """Weight of restoring day pictures, and predicting their sky, from synthetic nights."""
+    twins: Literal["rough", "recorded"] = "rough"
+    """Synthetic nights only borrow a night's light, or get lamps, noise, JPEG and bars too."""
+    colour_weight: Weight = 0.0
+    """Weight of restoring the colours that stand out in those day pictures."""
+    perceptual_weight: Weight = 0.0
+    """Weight of restoring their features in VGG-16."""
+    content_weight: Weight = 0.0
+    """Weight of keeping what DINOv2 sees in a picture."""
     signal_weight: Weight = 0.0
     """Weight of keeping small coloured lamps, such as traffic lights, as they are."""
     tone_weight: Weight = 0.0
@@ -104,7 +118,38 @@ PRESETS: dict[str, dict[str, Any]] = {
         "weight_decay": 0.0,
         "averaging": 0.995,
     },
+    "long": {
+        "generator": "restoring",
+        "width": 16,
+        "late_critic": "vit_small_patch14_dinov2.lvd142m,vgg16.tv_in1k,resnet50.tv_in1k",
+        "late_share": 1.0,
+        "crop_height": 640,
+        "crop_width": 1120,
+        "zoom": 1.125,
+        "shrink": 2.5,
+        "inference_size": "full",
+        "batch_size": 8,
+        "degnce_weight": 0.02,
+        "twin_weight": 3.0,
+        "twins": "recorded",
+        "colour_weight": 2.0,
+        "perceptual_weight": 1.0,
+        "content_weight": 2.0,
+        "signal_weight": 0.3,
+        "tone_weight": 1.0,
+        "moments_weight": 1.5,
+        "camera_stops": 3.0,
+        "learning_rate": 8e-4,
+        "beta1": 0.5,
+        "beta2": 0.99,
+        "weight_decay": 0.0,
+        "averaging": 0.998,
+    },
 }
+
+
+def networks_in(critic: str) -> list[str]:
+    return [name.strip() for name in critic.split(",")]
 
 
 def paper_epochs(dataset: str) -> int:

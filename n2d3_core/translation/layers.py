@@ -35,6 +35,26 @@ class InstanceNorm(nn.Module):
         return F.batch_norm(maps, None, None, training=True)
 
 
+class ChannelNorm(nn.Module):
+    """Normalises each position alone, so that no result depends on the crop or the batch."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return F.layer_norm(maps.permute(0, 2, 3, 1), [maps.shape[1]]).permute(0, 3, 1, 2)
+
+
+def convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
+    layer = nn.Conv2d(inputs, outputs, size, stride, padding=size // 2)
+    nn.init.kaiming_normal_(layer.weight, a=0.2)
+    return nn.Sequential(layer, nn.LeakyReLU(0.2, inplace=True))
+
+
+def silent_head(inputs: int, outputs: int = 16) -> nn.Conv2d:
+    """It starts at zero. 16 outputs run faster than the few that may be in use."""
+    head = nn.Conv2d(inputs, outputs, 1, bias=False)
+    nn.init.zeros_(head.weight)
+    return head
+
+
 def initialise_like_cut(network: nn.Module) -> None:
     """Xavier weights with gain 0.02, and zero biases."""
     for layer in network.modules():

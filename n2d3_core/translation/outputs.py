@@ -1,10 +1,14 @@
 """What a translation step has computed, for its losses to read."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+
+from n2d3_core.translation.sources import Sources
+from n2d3_core.translation.views import RandomViews
 
 
 class GeneratorPass(NamedTuple):
@@ -33,9 +37,16 @@ class TranslationOutputs:
     """The discriminator's maps for `translated`: 1 where it sees a real day, and 0 where not."""
     passes: dict[str, GeneratorPass]
     """Of "night"; of "day" with an `identity_weight`; and of the day's "twin" with its weight."""
-    twin_sky: Tensor | None
-    """The sky (B, 1, H, W) that was put out in the twins."""
+    sources: Sources
+    """The crops, with each twin's right answer."""
+    shrink: float
+    """How many times smaller than the crops their `views` are."""
     late_features: list[tuple[Tensor, Tensor]]
     """Once the late discriminator has taken over: its stages, for `day` and for `translated`."""
     rng: torch.Generator
     """Draw random numbers from this alone, and a resumed run will repeat them."""
+
+    @cached_property
+    def views(self) -> RandomViews:
+        """Call it on pictures before a costly network. All losses of a step get the same views."""
+        return RandomViews(self.night, self.shrink, self.rng)

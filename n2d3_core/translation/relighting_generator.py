@@ -1,4 +1,4 @@
-"""Our generator: a small U-Net reads a thumbnail, and says how to relight the picture's own pixels.
+"""Our generator for short runs: a U-Net reads a thumbnail, and says how to relight the pixels.
 
 It has little means to paint. Colour comes from coarse maps, and detail finer than the
 thumbnail can only be the picture's own, so objects stay where they were at any size.
@@ -8,18 +8,18 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn, sym_int, sym_max
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from n2d3_core.augment.camera import brighten, gain_for_mean
 from n2d3_core.augment.lamps import find_signals
 from n2d3_core.ops.arithmetic import power_
 from n2d3_core.ops.devices import constant
-from n2d3_core.ops.resizing import enlarge, resize
+from n2d3_core.ops.resizing import enlarge, resize, size_of_area
 from n2d3_core.ops.strips import with_enlarged
 from n2d3_core.translation.generator import Decoded, Generator
+from n2d3_core.translation.layers import ChannelNorm, convolution, silent_head
 
-_SIZE_MULTIPLE = 32
 _COARSE_LEVEL = 2
 _SKY_AT_START = (0.65, 0.76, 0.88)
 _FINER_SHADE, _FINER_TINT = 0.9, 0.2
@@ -40,28 +40,9 @@ class _Lighting(NamedTuple):
     strength: Tensor
 
 
-class _ChannelNorm(nn.Module):
-    """Normalises each position alone, so that no result depends on the crop or the batch."""
-
-    def forward(self, maps: Tensor) -> Tensor:
-        return F.layer_norm(maps.permute(0, 2, 3, 1), [maps.shape[1]]).permute(0, 3, 1, 2)
-
-
-def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
-    layer = nn.Conv2d(inputs, outputs, size, stride, padding=size // 2)
-    nn.init.kaiming_normal_(layer.weight, a=0.2)
-    return nn.Sequential(layer, nn.LeakyReLU(0.2, inplace=True))
-
-
 def _halving(inputs: int, outputs: int, normalised: bool) -> nn.Sequential:
-    stage = nn.Sequential(_convolution(inputs, outputs, stride=2), _convolution(outputs, outputs))
-    return stage.append(_ChannelNorm()) if normalised else stage
-
-
-def _silent_head(inputs: int) -> nn.Conv2d:
-    head = nn.Conv2d(inputs, 16, 1, bias=False)  # 16 outputs run faster than the few in use.
-    nn.init.zeros_(head.weight)
-    return head
+    stage = nn.Sequential(convolution(inputs, outputs, stride=2), convolution(outputs, outputs))
+    return stage.append(ChannelNorm()) if normalised else stage
 
 
 def _lift(pictures: Tensor) -> Tensor:
@@ -82,22 +63,22 @@ class RelightingGenerator(Generator):
         self.area = area
         self.widths = widths = (width, 2 * width, 4 * width, 6 * width, 8 * width)
         self.contrasted_channels = widths[1:4]
-        self.down = nn.ModuleList([_convolution(3, width)])
+        self.down = nn.ModuleList([convolution(3, width)])
         self.down.extend(
             _halving(*pair, level > 0) for level, pair in enumerate(pairwise(widths[:4]))
         )
         self.bottom = _halving(widths[3], widths[4], normalised=True)
         self.scene = nn.Sequential(
-            _convolution(widths[4], widths[4], 1), nn.Conv2d(widths[4], sum(widths[1:]), 1)
+            convolution(widths[4], widths[4], 1), nn.Conv2d(widths[4], sum(widths[1:]), 1)
         )
         self.narrow = nn.ModuleList(
-            nn.Sequential(_ChannelNorm(), nn.Conv2d(coarse, fine, 1))
+            nn.Sequential(ChannelNorm(), nn.Conv2d(coarse, fine, 1))
             for fine, coarse in pairwise(widths)
         )
-        self.up = nn.ModuleList([_convolution(width, width)])
-        self.up.extend(nn.Sequential(_convolution(w, w), _convolution(w, w)) for w in widths[1:4])
-        self.coarse_head = _silent_head(widths[_COARSE_LEVEL])
-        self.fine_head = _silent_head(width)
+        self.up = nn.ModuleList([convolution(width, width)])
+        self.up.extend(nn.Sequential(convolution(w, w), convolution(w, w)) for w in widths[1:4])
+        self.coarse_head = silent_head(widths[_COARSE_LEVEL])
+        self.fine_head = silent_head(width)
 
     def encode(self, crops: Tensor) -> list[Tensor]:
         # On a log scale, structure in the shadows is as plain as in the light.
@@ -115,12 +96,7 @@ class RelightingGenerator(Generator):
 
     def forward(self, pictures: Tensor) -> Tensor:
         """What training taught, at the crops' area, and three fixed steps at the full size."""
-        height, width = pictures.shape[2:]
-        scale = (self.area / (height * width)) ** 0.5 / _SIZE_MULTIPLE
-        size = [
-            _SIZE_MULTIPLE * sym_int(sym_max(1.0, side * scale + 0.5)) for side in (height, width)
-        ]
-        working = resize(pictures, size)
+        working = resize(pictures, size_of_area(pictures, self.area))
         lit, light = self._relight(working, self.encode(working))
 
         def at_full_size(part: Tensor, maps: Tensor, gains: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""One training step of N2D3 (Eq. 17), for both presets."""
+"""One training step of N2D3 (Eq. 17), for every preset."""
 
 import copy
 from collections.abc import Sequence
@@ -8,21 +8,22 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from n2d3_core.augment.camera import vary_camera
-from n2d3_core.augment.night_twins import make_twins
 from n2d3_core.ops.devices import move_to, send
+from n2d3_core.ops.resizing import shrunk
 from n2d3_core.physics.regions import disentangle_regions, illuminance_regions
 from n2d3_core.training.losses import Loss, distinct, weighted_sum
-from n2d3_core.translation.config import TranslatorConfig
+from n2d3_core.translation.config import TranslatorConfig, networks_in
 from n2d3_core.translation.degnce import ProjectionHead, degnce_loss
-from n2d3_core.translation.discriminators import PatchGAN, ProjectedDiscriminator, glimpses
+from n2d3_core.translation.discriminators import PatchGAN, ProjectedDiscriminator
+from n2d3_core.translation.feature_guides import ContentGuide, PerceptualGuide
 from n2d3_core.translation.losses.adversarial import discriminator_loss, generator_loss
-from n2d3_core.translation.losses.guidance import signal_loss, sky_loss, tone_loss, twin_loss
 from n2d3_core.translation.losses.moments import MeanMatching
 from n2d3_core.translation.outputs import GeneratorPass, TranslationOutputs
+from n2d3_core.translation.pixel_guides import pixel_guides
+from n2d3_core.translation.sources import make_sources
 from n2d3_core.translation.translator_files import build_generator
+from n2d3_core.translation.views import RandomViews, glimpses
 
-_MATCHED_STAGES = 2
 _EARLY_STEPS = 150
 
 
@@ -48,14 +49,20 @@ class TranslationStep:
         self.discriminators, self.moments = nn.ModuleList(), nn.ModuleList()
         width = config.critic_width
         if config.critic != "patchgan":
-            first = ProjectedDiscriminator(config.critic, width, device, bfloat16)
+            first = ProjectedDiscriminator(networks_in(config.critic), width, device, bfloat16)
             self.discriminators.append(first)
         if config.late_share:
-            late = ProjectedDiscriminator(config.late_critic, width, device, bfloat16)
+            late = ProjectedDiscriminator(networks_in(config.late_critic), width, device, bfloat16)
             self.discriminators.append(late)
-            self.moments.extend(map(MeanMatching, late.channels[-_MATCHED_STAGES:]))
+            self.moments.extend(map(MeanMatching, _matched(late.channels)))
         if config.critic == "patchgan":  # Last, as the order decides what a seed gives.
             self.discriminators.insert(0, PatchGAN(width))
+        self.guides = nn.ModuleDict()
+        if config.content_weight:
+            channels = self.generator.contrasted_channels[-1]
+            self.guides["content"] = ContentGuide(channels, device, bfloat16)
+        if config.perceptual_weight:
+            self._perceptual = PerceptualGuide(device, bfloat16)
 
         self.networks = nn.ModuleDict(  # Under the names that checkpoints have.
             {
@@ -63,6 +70,7 @@ class TranslationStep:
                 "heads": nn.ModuleList(self.heads),
                 "critics": self.discriminators,
                 "moments": self.moments,
+                "guides": self.guides,
             }
         )
         if config.averaging:
@@ -72,7 +80,7 @@ class TranslationStep:
             self.networks.register_load_state_dict_pre_hook(_drop_ema)
         move_to(self.networks, device)
         self.optimisers = {
-            "generator": self._adam(self.generator, *self.heads),
+            "generator": self._adam(self.generator, *self.heads, self.guides),
             "critic": self._adam(self.discriminators),
         }
 
@@ -83,35 +91,38 @@ class TranslationStep:
             Loss("degnce", config.degnce_weight, lambda out: self._degnce(out, "night")),
             Loss("moments", config.moments_weight, self._moments),
             Loss("identity", config.identity_weight, lambda out: self._degnce(out, "day")),
-            Loss("twin", config.twin_weight, _twin),
-            Loss("sky", config.twin_weight / 2, _sky),
-            Loss(
-                "signal", config.signal_weight, lambda out: signal_loss(out.translated, out.night)
-            ),
-            Loss("tone", config.tone_weight, lambda out: tone_loss(out.translated, out.day)),
+            *pixel_guides(config),
+            Loss("content", config.content_weight, lambda out: self.guides["content"](out)),
+            Loss("perceptual", config.perceptual_weight, lambda out: self._perceptual(out)),
         ]
 
     def step(
         self, batch: tuple[Tensor, ...], index: int, spent: float, rng: torch.Generator
     ) -> dict[str, Tensor]:
-        """Update the discriminator, then the generator. Returns each term before weighting."""
+        """Update the discriminator, then the generator. Returns each term before weighting.
+
+        `batch` holds crops of nights, of days and perhaps of other scenes, as floats or uint8.
+        """
         config = self.config
-        night, day = (send(pictures, self.device) for pictures in batch)
-        if config.camera_stops:
-            night = vary_camera(night, config.camera_stops, rng)
-        sources, twin_sky = {"night": night}, None
-        if config.identity_weight:
-            sources["day"] = day
-        if config.twin_weight:
-            sources["twin"], twin_sky = make_twins(day, night, rng)
-        passes = self._generate(sources, early=index < _EARLY_STEPS)
+        sent = (send(pictures, self.device) for pictures in batch)
+        crops = [part if part.is_floating_point() else part / 255 for part in sent]
+        sources = make_sources(config, crops, rng)
+        night, day = sources.night, sources.day
+        inputs = {"night": night} | ({"day": day} if config.identity_weight else {})
+        if sources.twin is not None:
+            inputs["twin"] = sources.twin
+        passes = self._generate(inputs, early=index < _EARLY_STEPS)
         translated = passes["night"].result
 
         late = bool(config.late_share) and spent >= 1 - config.late_share
         discriminator = self.discriminators[1 if late else 0]
         real, fake = [day], [translated]
         if isinstance(discriminator, ProjectedDiscriminator):
-            seen = (day, translated) if late else glimpses((day, translated), index, rng)
+            seen = [day, translated]
+            if config.shrink > 1:
+                seen = list(map(RandomViews(day, config.shrink, rng), seen))
+            elif not late:
+                seen = glimpses(seen, index, rng)
             with self.autocast:
                 real += discriminator.project(seen[0])
                 fake += discriminator.project(seen[1])
@@ -123,7 +134,7 @@ class TranslationStep:
         total, terms = weighted_sum(
             self.losses,
             TranslationOutputs(
-                night, day, translated, scores, passes, twin_sky, late_features, rng
+                night, day, translated, scores, passes, sources, config.shrink, late_features, rng
             ),
         )
         self._descend("generator", total)
@@ -165,6 +176,7 @@ class TranslationStep:
     def _degnce(self, outputs: TranslationOutputs, name: str) -> Tensor:
         config = self.config
         source, source_features, result, _ = outputs.passes[name]
+        source = shrunk(source, config.shrink)
         match config.regions:
             case "full":
                 regions = disentangle_regions(source)
@@ -188,7 +200,7 @@ class TranslationStep:
     def _moments(self, outputs: TranslationOutputs) -> Tensor | None:
         if not outputs.late_features:
             return None
-        stages = zip(self.moments, outputs.late_features[-_MATCHED_STAGES:], strict=True)
+        stages = zip(self.moments, _matched(outputs.late_features), strict=True)
         return torch.stack([matching(*features) for matching, features in stages]).sum()
 
     def _descend(self, name: str, loss: Tensor) -> None:
@@ -212,13 +224,9 @@ class TranslationStep:
         )
 
 
-def _twin(outputs: TranslationOutputs) -> Tensor:
-    return twin_loss(outputs.passes["twin"].result, outputs.day)
-
-
-def _sky(outputs: TranslationOutputs) -> Tensor | None:
-    logits, sky = outputs.passes["twin"].sky_logits, outputs.twin_sky
-    return None if logits is None or sky is None else sky_loss(logits, sky)
+def _matched[Stage](stages: Sequence[Stage]) -> list[Stage]:
+    """The last two of each network's three stages."""
+    return [stage for place, stage in enumerate(stages) if place % 3]
 
 
 def _drop_ema(networks: nn.Module, weights: dict[str, Tensor], prefix: str, *_: Any) -> None:

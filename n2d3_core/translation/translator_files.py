@@ -16,6 +16,7 @@ from n2d3_core.translation.config import TranslatorConfig
 from n2d3_core.translation.generator import Generator
 from n2d3_core.translation.relighting_generator import RelightingGenerator
 from n2d3_core.translation.resnet_generator import ResnetGenerator
+from n2d3_core.translation.restoring_generator import RestoringGenerator
 
 _KIND = "night-to-day translator"
 
@@ -24,7 +25,11 @@ def build_generator(config: TranslatorConfig) -> Generator:
     if config.generator == "resnet9":
         cover = config.zoom * config.crop_height, config.zoom * config.crop_width
         return ResnetGenerator(config.width, cover if config.inference_size == "trained" else None)
-    return RelightingGenerator(config.width, config.crop_height * config.crop_width)
+    area = config.crop_height * config.crop_width
+    if config.generator == "relighting":
+        return RelightingGenerator(config.width, area)
+    whole = area * (config.zoom / config.shrink) ** 2  # A picture at the scale of its crops.
+    return RestoringGenerator(config.width, whole, config.shrink)
 
 
 def save_translator(

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from n2d3_core.augment.lamps import find_coloured_lamps
+from n2d3_core.ops.filters import block_blur
 
 
 def twin_loss(restored: Tensor, day: Tensor) -> Tensor:
@@ -36,3 +37,15 @@ def signal_loss(result: Tensor, night: Tensor) -> Tensor:
 def tone_loss(result: Tensor, day: Tensor) -> Tensor:
     """L1 between mean colours. Features that were made to ignore brightness would leave a dusk."""
     return torch.abs(result.mean((0, 2, 3)) - day.mean((0, 2, 3))).mean()
+
+
+def colour_loss(restored: Tensor, day: Tensor) -> Tensor:
+    """L1 on colour, most where it stands out. A yellow line is too thin for a plain mean."""
+    found, true = (part - part.mean(1, keepdim=True) for part in (restored, day))
+    stands_out = (true - block_blur(true, 32)).abs().mean(1, keepdim=True)
+    return ((found - true).abs() * (1 + 30 * stands_out)).mean()
+
+
+def bar_loss(result: Tensor, source: Tensor, bars: Tensor) -> Tensor:
+    """L1 within letterbox bars, which must stay as they are."""
+    return ((result - source).abs() * bars).mean()

@@ -1,0 +1,44 @@
+"""What cameras and codecs do to a night picture: noise, smear, blocks and black bars."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from n2d3_core.augment.camera import GAMMA, in_eight_bits, photograph
+from n2d3_core.augment.draws import uniform
+from n2d3_core.augment.jpeg import compress
+from n2d3_core.ops.filters import neighbours_mean, spread_over
+
+_MOST_SHOT_NOISE = 1e-3
+_QUALITIES = 40, 100
+_COARSE_SHARE = 0.25
+_BARRED_SHARE = 0.08
+_VIDEO_BLACK = 16 / 255
+
+
+def record(pictures: Tensor, truth: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
+    """The pictures through a random camera, and `truth` at that camera's resolution."""
+    coarse = uniform(pictures, 1, rng) < _COARSE_SHARE
+    small, small_truth = (F.avg_pool2d(part, 2) for part in (pictures, truth))
+    recorded = torch.where(coarse, spread_over(_save(small, rng), pictures), _save(pictures, rng))
+    return recorded, torch.where(coarse, spread_over(small_truth, truth), truth)
+
+
+def draw_bars(pictures: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
+    """For some pictures, a mask (B, 1, H, W) of letterbox or pillarbox bars; and their grey."""
+    chance, upright, thickness, lifted, grey = uniform(pictures, 5, rng).split(1, 1)
+    rows, columns = (
+        torch.linspace(-1, 1, side, device=pictures.device).abs() for side in pictures.shape[2:]
+    )
+    outward = torch.where(upright < 0.3, columns, rows[:, None])
+    mask = (outward > 0.95 - 0.45 * thickness) & (chance < _BARRED_SHARE)
+    return mask, in_eight_bits((lifted < 0.25) * grey * _VIDEO_BLACK)
+
+
+def _save(pictures: Tensor, rng: torch.Generator) -> Tensor:
+    smear, quality = uniform(pictures, 2, rng).split(1, 1)
+    noisy = photograph(pictures**GAMMA, _MOST_SHOT_NOISE, rng)
+    # Half of the cameras denoise, and blur detail with the noise.
+    smeared = noisy.lerp(neighbours_mean(noisy), (2.5 * smear - 1.25).clamp(0, 1))
+    worst, best = _QUALITIES
+    return in_eight_bits(compress(smeared, best - (best - worst) * quality**1.5))
