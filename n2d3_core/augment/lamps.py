@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from n2d3_core.augment.draws import log_uniform, uniform
+from n2d3_core.augment.draws import log_uniform, normal, uniform
 from n2d3_core.ops.devices import constant
-from n2d3_core.ops.filters import block_blur, dilate, gaussian_blur, surroundings
+from n2d3_core.ops.filters import block_blur, dilate, gaussian_blur, spread_over, surroundings
 
 _STRAY_LAMPS = 3
 _STRAY_COLOURS = ((1.0, 0.06, 0.03), (1.0, 0.95, 0.9), (1.0, 0.6, 0.2), (1.0, 0.06, 0.03))
@@ -83,6 +83,19 @@ def glaring_lamps(day: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor, Te
     cover = spots(torch.ones_like(x), 1)
     cores = spots(constant(_BY_DAY, day)[kind], 1) / (cover + 1e-6)
     return glare, cores, (1.8 * cover - 0.2).clamp(0, 1)
+
+
+def lit_windows(day: Tensor, rng: torch.Generator) -> Tensor:
+    """Small patches that are darker than their walls by day, lit here and there."""
+    grey = day.mean(1, keepdim=True)
+    recessed = ((block_blur(grey, 12) - grey - 0.06) / 0.08).clamp(0, 1)
+    rooms, districts = (
+        spread_over(normal(day, (1, day.shape[2] // side + 1, day.shape[3] // side + 1), rng), day)
+        for side in (4, 48)
+    )
+    lit = recessed * (rooms + districts - 0.6).clamp(0, 1)
+    warmth = uniform(day, 1, rng) * constant([0.0, 0.6, 1.8], day).view(3, 1, 1)
+    return (lit + 0.2 * block_blur(lit, 4)) * log_uniform(day, 0.2, 3, rng) * torch.exp(-warmth)
 
 
 def find_coloured_lamps(night: Tensor) -> Tensor:
