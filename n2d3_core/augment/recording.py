@@ -12,6 +12,7 @@ from n2d3_core.ops.filters import neighbours_mean, spread_over
 _MOST_SHOT_NOISE = 1e-3
 _QUALITIES = 40, 100
 _COARSE_SHARE = 0.25
+_GREY_SHARE = 0.06  # Many cameras drop colour at night.
 _BARRED_SHARE = 0.08
 _VIDEO_BLACK = 16 / 255
 
@@ -36,8 +37,9 @@ def draw_bars(pictures: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
 
 
 def _save(pictures: Tensor, rng: torch.Generator) -> Tensor:
-    smear, quality = uniform(pictures, 2, rng).split(1, 1)
+    smear, quality, grey = uniform(pictures, 3, rng).split(1, 1)
     noisy = photograph(pictures**GAMMA, _MOST_SHOT_NOISE, rng)
+    noisy = torch.where(grey < _GREY_SHARE, noisy.mean(1, keepdim=True), noisy)
     # Half of the cameras denoise, and blur detail with the noise.
     smeared = noisy.lerp(neighbours_mean(noisy), (2.5 * smear - 1.25).clamp(0, 1))
     worst, best = _QUALITIES

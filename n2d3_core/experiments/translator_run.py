@@ -55,6 +55,9 @@ class TranslatorRun(Run[TranslatorConfig, TranslationStep]):
             if full_name(name) in (INCEPTION, OBJECT_NETWORK) or "clip" in name:
                 raise SettingsError(f"critic cannot be {name}: that network scores the results.")
 
+        if config.warm_up and not config.twin_weight:
+            raise SettingsError("A warm_up learns from twins. Set twin_weight, or warm_up to 0.")
+
         # A run keeps the split that it began with, or it would be scored on frames that it saw.
         format_1 = (stored := earlier_run(config)) and stored["format_version"] == 1
         readers = TRANSLATION_OF_FORMAT_1 if format_1 else TRANSLATION

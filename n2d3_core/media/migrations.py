@@ -21,6 +21,8 @@ _ADDED: dict[str, Any] = {
     "gradient_clip": 0.0,
     "extra_losses": {},
     "shrink": 1.0,
+    "warm_up": 0.0,
+    "tone_bands": 1,
     "twins": "rough",
     "colour_weight": 0.0,
     "perceptual_weight": 0.0,

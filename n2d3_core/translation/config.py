@@ -39,6 +39,8 @@ class TranslatorConfig(RunConfig):
     """The timm names of the frozen networks that take over for the end of the run."""
     late_share: Annotated[float, Meta(ge=0, le=1)] = 0.0
     """Share of the budget in which the late discriminator takes over."""
+    warm_up: Share = 0.0
+    """Share of the budget, at its start, in which only the losses on pixels count."""
     critic_width: Annotated[int, Meta(ge=2, le=512)] = 64
     """Channels in the discriminator."""
     crop_height: CropSide = 256
@@ -79,6 +81,8 @@ class TranslatorConfig(RunConfig):
     """Weight of keeping small coloured lamps, such as traffic lights, as they are."""
     tone_weight: Weight = 0.0
     """Weight of matching the day pictures' mean colour."""
+    tone_bands: Annotated[int, Meta(ge=1, le=64)] = 1
+    """That colour is matched in this many bands, from the top down."""
     moments_weight: Weight = 0.0
     """Weight of matching the day pictures' mean features in the late discriminator's network."""
     camera_stops: Annotated[float, Meta(ge=0, le=10)] = 0.0
@@ -123,6 +127,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "width": 16,
         "late_critic": "vit_small_patch14_dinov2.lvd142m,vgg16.tv_in1k,resnet50.tv_in1k",
         "late_share": 1.0,
+        "warm_up": 0.06,
         "crop_height": 640,
         "crop_width": 1120,
         "zoom": 1.125,
@@ -130,14 +135,15 @@ PRESETS: dict[str, dict[str, Any]] = {
         "inference_size": "full",
         "batch_size": 8,
         "degnce_weight": 0.02,
-        "twin_weight": 3.0,
+        "twin_weight": 6.0,
         "twins": "recorded",
-        "colour_weight": 2.0,
+        "colour_weight": 1.5,
         "perceptual_weight": 1.0,
         "content_weight": 2.0,
         "signal_weight": 0.3,
-        "tone_weight": 1.0,
-        "moments_weight": 1.5,
+        "tone_weight": 2.0,
+        "tone_bands": 4,
+        "moments_weight": 0.5,
         "camera_stops": 3.0,
         "learning_rate": 8e-4,
         "beta1": 0.5,

@@ -48,5 +48,5 @@ class TranslationOutputs:
 
     @cached_property
     def views(self) -> RandomViews:
-        """Call it on pictures before a costly network. All losses of a step get the same views."""
+        """Call it on pictures before a costly network. A step's losses share these views."""
         return RandomViews(self.night, self.shrink, self.rng)

@@ -16,7 +16,11 @@ def pixel_guides(config: TranslatorConfig) -> list[Loss[TranslationOutputs]]:
         Loss("twin", config.twin_weight, lambda out: _on_twins(guidance.twin_loss, out, 1)),
         Loss("sky", config.twin_weight / 2, _sky),
         Loss("signal", config.signal_weight, _signal),
-        Loss("tone", config.tone_weight, lambda out: guidance.tone_loss(out.translated, out.day)),
+        Loss(
+            "tone",
+            config.tone_weight,
+            lambda out: guidance.tone_loss(out.translated, out.day, config.tone_bands),
+        ),
         Loss(
             "colour",
             config.colour_weight,

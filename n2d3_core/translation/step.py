@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -22,7 +23,7 @@ from n2d3_core.translation.outputs import GeneratorPass, TranslationOutputs
 from n2d3_core.translation.pixel_guides import pixel_guides
 from n2d3_core.translation.sources import make_sources
 from n2d3_core.translation.translator_files import build_generator
-from n2d3_core.translation.views import RandomViews, glimpses
+from n2d3_core.translation.views import glimpses
 
 _EARLY_STEPS = 150
 
@@ -42,6 +43,7 @@ class TranslationStep:
     ) -> None:
         self.config, self.device = config, device
         self.autocast = torch.autocast(device.type, torch.bfloat16, enabled=bfloat16)
+        self._pixel_guides = pixel_guides(config)
         self.losses = distinct(*self._own_losses(), *losses)
 
         self.generator = self.averaged = build_generator(config)
@@ -91,7 +93,7 @@ class TranslationStep:
             Loss("degnce", config.degnce_weight, lambda out: self._degnce(out, "night")),
             Loss("moments", config.moments_weight, self._moments),
             Loss("identity", config.identity_weight, lambda out: self._degnce(out, "day")),
-            *pixel_guides(config),
+            *self._pixel_guides,
             Loss("content", config.content_weight, lambda out: self.guides["content"](out)),
             Loss("perceptual", config.perceptual_weight, lambda out: self._perceptual(out)),
         ]
@@ -113,30 +115,16 @@ class TranslationStep:
             inputs["twin"] = sources.twin
         passes = self._generate(inputs, early=index < _EARLY_STEPS)
         translated = passes["night"].result
-
-        late = bool(config.late_share) and spent >= 1 - config.late_share
-        discriminator = self.discriminators[1 if late else 0]
-        real, fake = [day], [translated]
-        if isinstance(discriminator, ProjectedDiscriminator):
-            seen = [day, translated]
-            if config.shrink > 1:
-                seen = list(map(RandomViews(day, config.shrink, rng), seen))
-            elif not late:
-                seen = glimpses(seen, index, rng)
-            with self.autocast:
-                real += discriminator.project(seen[0])
-                fake += discriminator.project(seen[1])
-        logged = {"discriminator": self._update_discriminator(discriminator, real, fake)}
-
-        with self.autocast:
-            scores = discriminator.requires_grad_(False).eval()(fake)
-        late_features = list(zip(real[1:], fake[1:], strict=True)) if late else []
-        total, terms = weighted_sum(
-            self.losses,
-            TranslationOutputs(
-                night, day, translated, scores, passes, sources, config.shrink, late_features, rng
-            ),
+        outputs = TranslationOutputs(
+            night, day, translated, [], passes, sources, config.shrink, [], rng
         )
+
+        # A discriminator that meets a dark sky only makes a better night of it.
+        logged, losses = {}, self._pixel_guides
+        if spent >= config.warm_up:
+            logged["discriminator"], outputs = self._judge(outputs, index, spent)
+            losses = self.losses
+        total, terms = weighted_sum(losses, outputs)
         self._descend("generator", total)
         if config.averaging:
             self._update_ema(index)
@@ -162,6 +150,29 @@ class TranslationStep:
                 crops[part], layers, results[part], sky if sky is None else sky[part]
             )
         return passes
+
+    def _judge(
+        self, outputs: TranslationOutputs, index: int, spent: float
+    ) -> tuple[Tensor, TranslationOutputs]:
+        """Update the discriminator. Returns its loss, and the outputs with what it now says."""
+        config, day, translated = self.config, outputs.day, outputs.translated
+        late = bool(config.late_share) and spent >= 1 - config.late_share
+        discriminator = self.discriminators[1 if late else 0]
+        real, fake = [day], [translated]
+        if isinstance(discriminator, ProjectedDiscriminator):
+            seen = [day, translated]
+            if config.shrink > 1:
+                seen = list(map(outputs.views, seen))
+            elif not late:
+                seen = glimpses(seen, index, outputs.rng)
+            with self.autocast:
+                real += discriminator.project(seen[0])
+                fake += discriminator.project(seen[1])
+        loss = self._update_discriminator(discriminator, real, fake)
+        with self.autocast:
+            scores = discriminator.requires_grad_(False).eval()(fake)
+        late_features = list(zip(real[1:], fake[1:], strict=True)) if late else []
+        return loss, replace(outputs, scores=scores, late_features=late_features)
 
     def _update_discriminator(
         self, discriminator: nn.Module, real: list[Tensor], fake: list[Tensor]

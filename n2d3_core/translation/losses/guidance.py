@@ -1,6 +1,5 @@
 """Our losses beside Eq. 17. They give a short run what a long one has to find by itself."""
 
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -34,9 +33,13 @@ def signal_loss(result: Tensor, night: Tensor) -> Tensor:
     return (near * (result - night).abs().mean(1, keepdim=True)).mean() / (near.mean() + 0.002)
 
 
-def tone_loss(result: Tensor, day: Tensor) -> Tensor:
-    """L1 between mean colours. Features that were made to ignore brightness would leave a dusk."""
-    return torch.abs(result.mean((0, 2, 3)) - day.mean((0, 2, 3))).mean()
+def tone_loss(result: Tensor, day: Tensor, bands: int = 1) -> Tensor:
+    """L1 between mean colours, in this many bands from the top down.
+
+    Features that were made to ignore brightness would leave a dusk.
+    """
+    rows = (result.mean((0, 3)) - day.mean((0, 3)))[None]
+    return F.avg_pool1d(rows, rows.shape[2] // bands).abs().mean()
 
 
 def colour_loss(restored: Tensor, day: Tensor) -> Tensor:
