@@ -20,8 +20,8 @@ _DIMMED_SHARE = 0.25
 _LONG_EXPOSURE_STOPS = 5  # So that a bright night is not taken for a day.
 
 
-def make_pairs(day: Tensor, night: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
-    """Twins of the days, under the light of the unrelated nights, and what each should become.
+def make_pairs(day: Tensor, night: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
+    """Twins of the days in the unrelated nights' light, their answers, and the sky put out.
 
     Some stay unchanged, and some are only dimmed, as at dusk or in an unlit room. The answer is
     the day, with the lamps' small cores and without their glare.
@@ -39,7 +39,7 @@ def make_pairs(day: Tensor, night: Tensor, rng: torch.Generator) -> tuple[Tensor
     scene = (scene**GAMMA + glare * lamps_on).clamp(max=1) ** (1 / GAMMA)
     twins, truth = record(scene, day.lerp(cores, cover * lamps_on), rng)
     unchanged = kind < _UNCHANGED_SHARE
-    return torch.where(unchanged, day, twins), torch.where(unchanged, day, truth)
+    return torch.where(unchanged, day, twins), torch.where(unchanged, day, truth), sky * ~dimmed
 
 
 def sky_matte(day: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from n2d3_core.datasets import TRANSLATION, TRANSLATION_OF_FORMAT_1, read_with
 from n2d3_core.datasets.crops import CropStream
-from n2d3_core.datasets.layout import NightAndDay, fingerprint, pictures_in, spread
+from n2d3_core.datasets.layout import NightAndDay, fingerprint, spread
 from n2d3_core.datasets.stream import Stream
 from n2d3_core.errors import PictureError, SettingsError
 from n2d3_core.evaluation import reports
@@ -29,7 +29,7 @@ from n2d3_core.evaluation.scoring import (
 from n2d3_core.experiments.configuring import choose_config, earlier_run, with_budget
 from n2d3_core.experiments.runs import Run
 from n2d3_core.media.model_files import model_file
-from n2d3_core.media.pictures import read_picture, resize_picture
+from n2d3_core.media.pictures import list_pictures, read_picture, resize_picture
 from n2d3_core.media.pretrained import full_name
 from n2d3_core.media.tensors import to_tensor
 from n2d3_core.progress import Progress
@@ -69,10 +69,12 @@ class TranslatorRun(Run[TranslatorConfig, TranslationStep]):
                 f"This {config.dataset} data set has {len(train.night)} night and {len(train.day)} "
                 "day pictures to train on, so it is only for scoring a translator."
             )
-        scenes = Path(config.scenes).expanduser().absolute() if config.scenes else None
-        self._scenes = pictures_in(scenes.parent, scenes.name) if scenes else []
+        scenes = Path(config.scenes or "").expanduser()
+        self._scenes = list_pictures(scenes) if config.scenes and scenes.is_dir() else []
+        if config.scenes and not self._scenes:
+            raise SettingsError(f"scenes must be a folder of pictures, and {config.scenes} is not.")
         details = {
-            "scene_pictures": fingerprint(self._scenes) if scenes else None,
+            "scene_pictures": fingerprint(self._scenes) if self._scenes else None,
             "night_pictures": fingerprint(train.night),
             "day_pictures": fingerprint(train.day),
             "start_from": None,
@@ -85,7 +87,7 @@ class TranslatorRun(Run[TranslatorConfig, TranslationStep]):
         epoch = len(train.night) / config.batch_size
         config = with_budget(config, epoch, paper_epochs(config.dataset), _STEPS_ON_SAMPLES)
         super().__init__(config, losses, details, TranslationStep)
-        pictures = [*train.night, *train.day, *test.night, *test.day]
+        pictures = [*train.night, *train.day, *test.night, *test.day, *self._scenes]
         self.refuse_folder_in(config.dataset, config.data_root, pictures, read)
 
         most = self.most_scored(*_SCORED_PICTURES)

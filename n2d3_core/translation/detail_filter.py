@@ -29,7 +29,8 @@ class DetailFilter(nn.Module):
         self.sizes = nn.Conv2d(len(self.patterns), CONTEXT_CHANNELS, 1)
         self.neighbours = nn.Conv2d(CONTEXT_CHANNELS, CONTEXT_CHANNELS, 3, padding=1)
         self.gates = nn.Conv2d(CONTEXT_CHANNELS, len(self.patterns), 1)
-        nn.init.zeros_(self.gates.weight)
+        for weight in self.gates.parameters():
+            nn.init.zeros_(weight)
 
     def forward(self, detail: Tensor, context: Tensor, gain: Tensor) -> Tensor:
         """`context` and `gain` have a value for each block of `detail`."""
@@ -38,5 +39,8 @@ class DetailFilter(nn.Module):
         # The logarithms lie around -4. To centre them here spares a pass over twice the channels.
         sizes = sizes + 4 * self.sizes.weight.sum(1)
         nearby = F.leaky_relu(self.neighbours(F.leaky_relu(sizes, 0.2)), 0.2)
-        kept = coefficients * self.gates(nearby).sigmoid() * (2 * gain)
-        return F.pixel_shuffle(F.conv2d(kept, self.patterns.flatten(1).T[..., None, None]), BLOCK)
+        kept = (self.gates(nearby).sigmoid_() * (2 * gain)).mul_(coefficients)
+        # A transposed convolution, in the form that keeps to channels-last.
+        blocks = kept.permute(0, 2, 3, 1) @ self.patterns.permute(0, 2, 3, 1).flatten(1)
+        rows = blocks.unflatten(3, (BLOCK, -1)).transpose(2, 3)
+        return rows.reshape(len(detail), *detail.shape[2:], 3).permute(0, 3, 1, 2)

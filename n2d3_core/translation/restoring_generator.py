@@ -1,6 +1,6 @@
 """Our generator for long runs: a U-Net relights the picture, and a filter restores its detail.
 
-Training sees every step that a translation takes. With its heads at zero, it changes nothing.
+Training sees every step that a translation takes. Untrained, it changes next to nothing.
 """
 
 import math
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from n2d3_core.augment.camera import brighten
+from n2d3_core.ops.devices import constant
 from n2d3_core.ops.resizing import enlarge, resize, shrunk, size_of_area
 from n2d3_core.ops.strips import with_enlarged
 from n2d3_core.translation.detail_filter import BLOCK, CONTEXT_CHANNELS, DetailFilter
@@ -20,6 +21,7 @@ from n2d3_core.translation.unet import UNet
 _INPUTS = 16  # Four pixels' colours, and four maps of what their row and column hold.
 _COARSE_LEVEL = 2
 _MOST_STOPS = 5
+_SKY = 0.65, 0.76, 0.88
 
 
 class RestoringGenerator(Generator):
@@ -41,11 +43,11 @@ class RestoringGenerator(Generator):
         return self._encode(shrunk(crops, self.shrink))
 
     def decode(self, crops: Tensor, features: list[Tensor], early: bool = False) -> Decoded:
-        return Decoded(self._translate(crops, shrunk(crops, self.shrink), features))
+        return self._translate(crops, shrunk(crops, self.shrink), features)
 
     def forward(self, pictures: Tensor) -> Tensor:
         working = resize(pictures, size_of_area(pictures, self.area))
-        return self._translate(pictures, working, self._encode(working)).clamp(0, 1)
+        return self._translate(pictures, working, self._encode(working)).pictures.clamp(0, 1)
 
     def _encode(self, working: Tensor) -> list[Tensor]:
         # On a log scale, structure in the shadows is as plain as in the light.
@@ -59,12 +61,12 @@ class RestoringGenerator(Generator):
         maps = torch.cat([levels, *lines], 1)
         return self.unet.encode(maps.contiguous(memory_format=torch.channels_last))
 
-    def _translate(self, pictures: Tensor, working: Tensor, features: list[Tensor]) -> Tensor:
+    def _translate(self, pictures: Tensor, working: Tensor, features: list[Tensor]) -> Decoded:
         levels = self.unet.decode(features)
         stops = self.exposure(levels[-1]).float().mean((2, 3), keepdim=True)
         gain = torch.exp2(_MOST_STOPS * torch.tanh(0.25 * stops / _MOST_STOPS))
-        exposed = brighten(working, gain)
-        lit, shade = self._relight(exposed, levels)
+        exposed = brighten(working.contiguous(), gain)
+        lit, shade, sky = self._relight(exposed, levels)
 
         gain, exposed = gain.detach(), exposed.detach()
         detail = with_enlarged(lambda part, base: brighten(part, gain) - base, pictures, exposed)
@@ -72,24 +74,28 @@ class RestoringGenerator(Generator):
         detail = F.pad(detail, (0, -width % BLOCK, 0, -height % BLOCK))
         blocks = [side // BLOCK for side in detail.shape[2:]]
         detail = self.filter(detail, resize(self.context(levels[0]), blocks), resize(shade, blocks))
-        return with_enlarged(torch.add, detail[:, :, :height, :width], lit)
+        return Decoded(with_enlarged(torch.add, detail[:, :, :height, :width], lit), sky)
 
-    def _relight(self, exposed: Tensor, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """The result at the working size, and the gain for what is finer than that."""
-        fine, coarse = self.fine_head(levels[0]), self.coarse_head(levels[_COARSE_LEVEL])
-        maps = 0.5 * fine.float() + enlarge(coarse.float(), fine.shape[2:])
-        gain, offset, shade, tint, finer = maps[:, :9].split((3, 3, 1, 1, 1), 1)
+    def _relight(self, exposed: Tensor, levels: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        """The result at the working size, the gain for what is finer, and the sky's logits."""
+        fine = self.fine_head(levels[0]).float()
+        coarse = enlarge(self.coarse_head(levels[_COARSE_LEVEL]).float(), fine.shape[2:])
+        maps = coarse[:, :10].add(fine[:, :10], alpha=0.5).contiguous()
+        gain, offset, shade, tint, finer, sky = maps.split((3, 3, 1, 1, 1, 1), 1)
+        sky = 3 * sky - 6
+        ground = torch.sigmoid(-sky)
+        colour = 0.2 * coarse[:, 10:13].contiguous() + constant(_SKY, coarse).view(3, 1, 1)
+
         thumbnail = F.avg_pool2d(exposed, 2)
-        detail = exposed - enlarge(thumbnail, exposed.shape[2:])
-        grey = detail.mean(1, keepdim=True)
-
-        base = _gain(gain / 2) * thumbnail + 0.2 * offset
+        base = colour.lerp(_gain(gain / 2) * thumbnail + 0.2 * offset, ground)
         # Detail in brightness and in colour have their own gains: at night the latter is noise.
-        gains = _gain(torch.cat([shade, tint], 1))
-        base, gains = (enlarge(part, exposed.shape[2:]) for part in (base, gains))
-        lit = base + gains[:, :1] * grey + gains[:, 1:] * (detail - grey)
-        sharpening = 0.05 * F.pixel_shuffle(fine[:, 9:13].float(), 2)
-        return lit + sharpening, _gain(shade + finer)
+        small = torch.cat([thumbnail, base, ground * _gain(shade), ground * _gain(tint)], 1)
+        large = enlarge(small.contiguous(memory_format=torch.channels_last), exposed.shape[2:])
+        thumbnail, base, shades, tints = large.contiguous().split((3, 3, 1, 1), 1)
+        detail = exposed - thumbnail
+        sharpening = 0.05 * F.pixel_shuffle(ground * fine[:, 10:14], 2)
+        grey = sharpening.addcmul(shades - tints, detail.mean(1, keepdim=True))
+        return base.addcmul(tints, detail) + grey, ground * _gain(shade + finer), sky
 
 
 def _gain(logits: Tensor) -> Tensor:

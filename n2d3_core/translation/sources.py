@@ -44,9 +44,9 @@ def make_sources(config: TranslatorConfig, crops: list[Tensor], rng: torch.Gener
         twin, sky = make_twins(truth, night, rng)
         return Sources(night, night, day, twin, truth, sky)
 
-    twin, truth = make_pairs(truth, night, rng)
+    twin, truth, sky = make_pairs(truth, night, rng)
     again = uniform(night, 1, rng) < _RECORDED_AGAIN
     recorded = torch.where(again, record(night, night, rng)[0], night)
     bars, grey = draw_bars(night, rng)
     barred = (torch.where(bars, grey, part) for part in (recorded, night, day, twin, truth))
-    return Sources(*barred)._replace(bars=bars)
+    return Sources(*barred)._replace(sky=sky * ~bars, bars=bars)

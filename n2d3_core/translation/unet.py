@@ -7,7 +7,7 @@ from torch.nn import functional as F
 
 from n2d3_core.translation.layers import ChannelNorm, convolution
 
-_MULTIPLES = 1, 2, 4, 8, 12
+_MULTIPLES = 1, 3, 6, 12, 16
 _HEADS = 4
 
 
