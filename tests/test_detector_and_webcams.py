@@ -19,7 +19,6 @@ from n2d3_core.evaluation import detection, realism, scoring, similarity
 from n2d3_core.evaluation.precision import match_boxes
 from n2d3_core.evaluation.scoring import Scorer, choose_metrics, untranslated
 from n2d3_core.media.tensors import to_tensor
-from n2d3_core.ops.resizing import bicubic
 
 CPU = torch.device("cpu")
 PERSON, CAR, BUS, TRUCK, LIGHT, NOTHING = 1, 3, 6, 8, 10, 91
@@ -220,7 +219,7 @@ def test_clips_features_are_open_clips_embeddings(night, monkeypatch):
     reference = open_clip.create_model("ViT-B-32-quickgelu", "openai").eval()
     statistics = [open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD]
     mean, deviation = torch.tensor(statistics).view(2, 3, 1, 1)
-    squeezed = (bicubic(to_tensor(picture), 224, 224) - mean) / deviation
+    squeezed = (to_tensor(np.array(night.resize((224, 224)))) - mean) / deviation
     expected = reference.encode_image(squeezed, normalize=True) * 512**0.5
     torch.testing.assert_close(metric.features(picture), expected, atol=1e-3, rtol=1e-3)
 

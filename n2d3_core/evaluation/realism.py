@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -47,11 +48,12 @@ class Realism(Metric[Translated]):
     frechet: str | None = "fid"
     kernel: str | None = "kid"
     first_size: tuple[int, int] = 256, 512
+    by_pillow: bool = False
     day: list[Tensor] = field(default_factory=list)
 
     def features(self, picture: np.ndarray) -> Tensor:
         def compute() -> Tensor:
-            small = bicubic(to_tensor(picture).to(self.device), *self.first_size)
+            small = self._shrink(picture)
             return self.network(bicubic(small, self.side, self.side) if self.side else small)
 
         return disk_cached(f"{self.name} at {self.side}", [picture], compute)
@@ -87,6 +89,12 @@ class Realism(Metric[Translated]):
             f"{len(tallies)} results against {len(self.day)} day pictures, "
             f"bicubic to {width}x{height}{square}, {self.name}"
         )
+
+    def _shrink(self, picture: np.ndarray) -> Tensor:
+        if not self.by_pillow:
+            return bicubic(to_tensor(picture).to(self.device), *self.first_size)
+        small = Image.fromarray(picture).resize(self.first_size[::-1], Image.Resampling.BICUBIC)
+        return to_tensor(np.array(small)).to(self.device)
 
 
 def inception(device: torch.device, weights: Path | None = None) -> Realism:
@@ -125,8 +133,9 @@ def clip(device: torch.device) -> Realism:
         embeddings = network(small)
         return F.normalize(embeddings) * math.sqrt(embeddings.shape[1])
 
-    name = "KID's formula on OpenAI's CLIP ViT-B/32"
-    return Realism(name, embed, None, device, None, "clip", (224, 224))
+    # As in CLIP's own preprocessing. Resizing in floats moves the distance by up to 9%.
+    name = "by Pillow in 8 bits, KID's formula on OpenAI's CLIP ViT-B/32"
+    return Realism(name, embed, None, device, None, "clip", (224, 224), by_pillow=True)
 
 
 def require_enough(night: int, day: int) -> None:
