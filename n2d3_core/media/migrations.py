@@ -21,6 +21,7 @@ _ADDED: dict[str, Any] = {
     "gradient_clip": 0.0,
     "extra_losses": {},
     "shrink": 1.0,
+    "muon": False,
     "warm_up": 0.0,
     "tone_bands": 1,
     "twins": "rough",

@@ -89,6 +89,8 @@ class TranslatorConfig(RunConfig):
     """Augmentation: nights are exposed up to this many stops longer, as by other cameras."""
     learning_rate: Positive = 1e-4
     """Adam's step. It holds for half of the budget, then decays with power 0.9."""
+    muon: bool = False
+    """Train the generator's hidden layers with Muon, at the same rate."""
     beta1: Share = 0.9
     """Adam's momentum."""
     beta2: Share = 0.999
@@ -145,7 +147,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "tone_bands": 4,
         "moments_weight": 0.5,
         "camera_stops": 3.0,
-        "learning_rate": 8e-4,
+        "learning_rate": 1e-3,
+        "muon": True,
         "beta1": 0.5,
         "beta2": 0.99,
         "weight_decay": 0.0,

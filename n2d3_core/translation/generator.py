@@ -27,6 +27,11 @@ class Generator(nn.Module, ABC):
     def decode(self, crops: Tensor, features: list[Tensor], early: bool = False) -> Decoded:
         """The translation of training crops, from their own `encode`, perhaps `early` in a run."""
 
+    def hidden_weights(self) -> list[Tensor]:
+        """The kernels and matrices that Muon can train: none of a head, or of the pixels."""
+        layers = [(n, w) for n, w in self.named_parameters() if w.ndim > 1 and min(w.shape[:2]) > 3]
+        return [weight for name, weight in layers if "head" not in name and "gates" not in name]
+
     @abstractmethod
     def forward(self, pictures: Tensor) -> Tensor:
         """The translation of whole pictures of any size, at that size and in [0, 1]."""

@@ -48,13 +48,6 @@ def convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn
     return nn.Sequential(layer, nn.LeakyReLU(0.2, inplace=True))
 
 
-def silent_head(inputs: int, outputs: int = 16) -> nn.Conv2d:
-    """It starts at zero. 16 outputs run faster than the few that may be in use."""
-    head = nn.Conv2d(inputs, outputs, 1, bias=False)
-    nn.init.zeros_(head.weight)
-    return head
-
-
 def initialise_like_cut(network: nn.Module) -> None:
     """Xavier weights with gain 0.02, and zero biases."""
     for layer in network.modules():

@@ -18,7 +18,7 @@ from n2d3_core.ops.devices import constant
 from n2d3_core.ops.resizing import enlarge, resize, size_of_area
 from n2d3_core.ops.strips import with_enlarged
 from n2d3_core.translation.generator import Decoded, Generator
-from n2d3_core.translation.layers import ChannelNorm, convolution, silent_head
+from n2d3_core.translation.layers import ChannelNorm, convolution
 
 _COARSE_LEVEL = 2
 _SKY_AT_START = (0.65, 0.76, 0.88)
@@ -43,6 +43,12 @@ class _Lighting(NamedTuple):
 def _halving(inputs: int, outputs: int, normalised: bool) -> nn.Sequential:
     stage = nn.Sequential(convolution(inputs, outputs, stride=2), convolution(outputs, outputs))
     return stage.append(ChannelNorm()) if normalised else stage
+
+
+def _silent_head(inputs: int) -> nn.Conv2d:
+    head = nn.Conv2d(inputs, 16, 1, bias=False)  # 16 outputs run faster than the few in use.
+    nn.init.zeros_(head.weight)
+    return head
 
 
 def _lift(pictures: Tensor) -> Tensor:
@@ -77,8 +83,8 @@ class RelightingGenerator(Generator):
         )
         self.up = nn.ModuleList([convolution(width, width)])
         self.up.extend(nn.Sequential(convolution(w, w), convolution(w, w)) for w in widths[1:4])
-        self.coarse_head = silent_head(widths[_COARSE_LEVEL])
-        self.fine_head = silent_head(width)
+        self.coarse_head = _silent_head(widths[_COARSE_LEVEL])
+        self.fine_head = _silent_head(width)
 
     def encode(self, crops: Tensor) -> list[Tensor]:
         # On a log scale, structure in the shadows is as plain as in the light.

@@ -15,7 +15,7 @@ from n2d3_core.ops.resizing import enlarge, resize, shrunk, size_of_area
 from n2d3_core.ops.strips import with_enlarged
 from n2d3_core.translation.detail_filter import BLOCK, CONTEXT_CHANNELS, DetailFilter
 from n2d3_core.translation.generator import Decoded, Generator
-from n2d3_core.translation.layers import ChannelNorm, silent_head
+from n2d3_core.translation.layers import ChannelNorm
 from n2d3_core.translation.unet import UNet
 
 _INPUTS = 16  # Four pixels' colours, and four maps of what their row and column hold.
@@ -33,9 +33,9 @@ class RestoringGenerator(Generator):
         self.unet = UNet(_INPUTS, width)
         widths = self.unet.widths
         self.contrasted_channels = tuple(widths[2:])
-        self.exposure = nn.Sequential(ChannelNorm(), silent_head(widths[-1], 3))
-        self.coarse_head = nn.Sequential(ChannelNorm(), silent_head(widths[_COARSE_LEVEL]))
-        self.fine_head = silent_head(width)
+        self.exposure = nn.Sequential(ChannelNorm(), _head(widths[-1], 3))
+        self.coarse_head = nn.Sequential(ChannelNorm(), _head(widths[_COARSE_LEVEL]))
+        self.fine_head = _head(width)
         self.context = nn.Conv2d(width, CONTEXT_CHANNELS, 1)
         self.filter = DetailFilter()
 
@@ -73,7 +73,8 @@ class RestoringGenerator(Generator):
         height, width = pictures.shape[2:]
         detail = F.pad(detail, (0, -width % BLOCK, 0, -height % BLOCK))
         blocks = [side // BLOCK for side in detail.shape[2:]]
-        detail = self.filter(detail, resize(self.context(levels[0]), blocks), resize(shade, blocks))
+        context = resize(self.context(levels[0]).float(), blocks)
+        detail = self.filter(detail, context, resize(shade, blocks))
         return Decoded(with_enlarged(torch.add, detail[:, :, :height, :width], lit), sky)
 
     def _relight(self, exposed: Tensor, levels: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
@@ -96,6 +97,14 @@ class RestoringGenerator(Generator):
         sharpening = 0.05 * F.pixel_shuffle(ground * fine[:, 10:14], 2)
         grey = sharpening.addcmul(shades - tints, detail.mean(1, keepdim=True))
         return base.addcmul(tints, detail) + grey, ground * _gain(shade + finer), sky
+
+
+def _head(inputs: int, outputs: int = 16) -> nn.Conv2d:
+    """It starts at zero. Without its bias, the U-Net would spend its features on a constant."""
+    head = nn.Conv2d(inputs, outputs, 1)
+    for weight in head.parameters():
+        nn.init.zeros_(weight)
+    return head
 
 
 def _gain(logits: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from n2d3_core.ops.devices import move_to, send
+from n2d3_core.ops.muon import muon
 from n2d3_core.ops.resizing import shrunk
 from n2d3_core.physics.regions import disentangle_regions, illuminance_regions
 from n2d3_core.training.losses import Loss, distinct, weighted_sum
@@ -81,10 +82,14 @@ class TranslationStep:
         else:
             self.networks.register_load_state_dict_pre_hook(_drop_ema)
         move_to(self.networks, device)
+        own = [w for part in (self.generator, *self.heads, self.guides) for w in part.parameters()]
+        hidden = self.generator.hidden_weights() if config.muon else []
         self.optimisers = {
-            "generator": self._adam(self.generator, *self.heads, self.guides),
-            "critic": self._adam(self.discriminators),
+            "generator": self._adam([w for w in own if not any(w is h for h in hidden)]),
+            "critic": self._adam(list(self.discriminators.parameters())),
         }
+        if hidden:
+            self.optimisers["hidden"] = muon(hidden, config.learning_rate)
 
     def _own_losses(self) -> list[Loss[TranslationOutputs]]:
         config = self.config
@@ -125,7 +130,7 @@ class TranslationStep:
             logged["discriminator"], outputs = self._judge(outputs, index, spent)
             losses = self.losses
         total, terms = weighted_sum(losses, outputs)
-        self._descend("generator", total)
+        self._descend(total, *(name for name in self.optimisers if name != "critic"))
         if config.averaging:
             self._update_ema(index)
         return logged | terms
@@ -181,7 +186,7 @@ class TranslationStep:
             both = [torch.cat([a, b.detach()]) for a, b in zip(real, fake, strict=True)]
             scores = discriminator.requires_grad_(True).train()(both)
         loss = discriminator_loss(*zip(*(score.chunk(2) for score in scores), strict=True))
-        self._descend("critic", loss)
+        self._descend(loss, "critic")
         return loss.detach()
 
     def _degnce(self, outputs: TranslationOutputs, name: str) -> Tensor:
@@ -214,20 +219,21 @@ class TranslationStep:
         stages = zip(self.moments, _matched(outputs.late_features), strict=True)
         return torch.stack([matching(*features) for matching, features in stages]).sum()
 
-    def _descend(self, name: str, loss: Tensor) -> None:
+    def _descend(self, loss: Tensor, *names: str) -> None:
         loss.backward()
-        self.optimisers[name].step()
-        self.optimisers[name].zero_grad()
+        for name in names:
+            self.optimisers[name].step()
+            self.optimisers[name].zero_grad()
 
     def _update_ema(self, index: int) -> None:
         # A short memory at first, so that brief runs do not end near their random start.
         update = get_ema_multi_avg_fn(min(self.config.averaging, index / (index + 10)))
         update(list(self.averaged.parameters()), list(self.generator.parameters()), index)
 
-    def _adam(self, *networks: nn.Module) -> torch.optim.Optimizer:
+    def _adam(self, weights: Sequence[Tensor]) -> torch.optim.Optimizer:
         config = self.config
         return torch.optim.Adam(
-            [weight for network in networks for weight in network.parameters()],
+            weights,
             config.learning_rate,
             (config.beta1, config.beta2),
             weight_decay=config.weight_decay,
