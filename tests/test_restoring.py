@@ -138,7 +138,7 @@ def test_content_ignores_a_shift_that_all_tokens_share_and_not_a_move():
 def test_a_blank_place_has_no_say():
     picture = torch.zeros(1, 3, 16, 32)
     picture[..., 24:] = 0.6
-    assert features.visibility(picture, 16).flatten().tolist() == pytest.approx([0, 0.91], abs=0.01)
+    assert features.visibility(picture, 16).flatten().tolist() == pytest.approx([0, 0.99], abs=0.01)
 
 
 def test_a_greyed_line_costs_more_than_as_many_pixels_of_a_greyed_field():

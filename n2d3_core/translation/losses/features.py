@@ -24,8 +24,8 @@ def content_loss(result: Sequence[Tensor], source: Sequence[Tensor], weights: Te
 def visibility(pictures: Tensor, side: int) -> Tensor:
     """For each square of this side, from 0 where it is blank to 1 where there is much to see."""
     grey = F.avg_pool2d(pictures.mean(1, keepdim=True), 2)  # Without the finest noise.
-    spread = F.pixel_unshuffle(grey, side // 2).std(1, keepdim=True)
-    return spread / (spread + _VISIBLE)
+    variance = F.pixel_unshuffle(grey, side // 2).var(1, keepdim=True)
+    return variance / (variance + _VISIBLE**2)
 
 
 def perceptual_loss(result: Sequence[Tensor], truth: Sequence[Tensor]) -> Tensor:
