@@ -68,7 +68,7 @@ def test_an_untrained_generator_changes_no_grey_picture(size):
 
 
 def test_a_translation_is_what_training_saw():
-    generator, crops = RestoringGenerator(4, 64 * 96, 2), torch.rand(2, 3, 128, 192)
+    generator, crops = RestoringGenerator(4, 64 * 96, 8), torch.rand(2, 3, 512, 768)
     for weight in generator.parameters():
         weight.data += 0.05 * torch.randn_like(weight)
     trained = generator.decode(crops, generator.encode(crops)).pictures.clamp(0, 1)

@@ -40,15 +40,23 @@ def with_enlarged(function: Callable[..., Tensor], pictures: Tensor, *maps: Tens
     return result
 
 
-def with_margin(function: Callable[[Tensor], Tensor], pictures: Tensor, reach: int) -> Tensor:
-    """`function(pictures)`, of shape (..., H, W), where it looks at most `reach` rows away."""
+def with_margin(
+    function: Callable[..., Tensor], pictures: Tensor, reach: int, *maps: Tensor
+) -> Tensor:
+    """`function(pictures, *maps)`, of shape (..., H, W), where it looks at most `reach` rows away.
+
+    `maps` have one row for each `reach` rows of the pictures.
+    """
+    if torch.compiler.is_exporting():
+        return function(pictures, *maps)
     height, width = pictures.shape[2:]
-    rows = max(16 * reach, _PIXELS_IN_A_STRIP // width)
+    rows = reach * max(16, _PIXELS_IN_A_STRIP // width // reach)
     if not pictures.is_cpu or height <= 2 * rows:
-        return function(pictures)
+        return function(pictures, *maps)
     for top in range(0, height, rows):
-        first = max(0, top - reach)
-        strip = function(pictures[:, :, first : top + rows + reach])
+        first, last = max(0, top - reach), top + rows + reach
+        parts = (part[:, :, first // reach : last // reach] for part in maps)
+        strip = function(pictures[:, :, first:last], *parts)
         if not top:
             result = torch.empty_like(pictures if strip.ndim == 4 else pictures[:, 0])
         result[..., top : top + rows, :] = strip[..., top - first : top - first + rows, :]

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from n2d3_core.augment.camera import brighten
 from n2d3_core.ops.devices import constant
 from n2d3_core.ops.resizing import enlarge, resize, shrunk, size_of_area
-from n2d3_core.ops.strips import with_enlarged
+from n2d3_core.ops.strips import with_enlarged, with_margin
 from n2d3_core.translation.detail_filter import BLOCK, CONTEXT_CHANNELS, DetailFilter
 from n2d3_core.translation.generator import Decoded, Generator
 from n2d3_core.translation.layers import ChannelNorm
@@ -47,7 +47,7 @@ class RestoringGenerator(Generator):
 
     def forward(self, pictures: Tensor) -> Tensor:
         working = resize(pictures, size_of_area(pictures, self.area))
-        return self._translate(pictures, working, self._encode(working)).pictures.clamp(0, 1)
+        return self._translate(pictures, working, self._encode(working)).pictures.clamp_(0, 1)
 
     def _encode(self, working: Tensor) -> list[Tensor]:
         # On a log scale, structure in the shadows is as plain as in the light.
@@ -71,10 +71,14 @@ class RestoringGenerator(Generator):
         gain, exposed = gain.detach(), exposed.detach()
         detail = with_enlarged(lambda part, base: brighten(part, gain) - base, pictures, exposed)
         height, width = pictures.shape[2:]
-        detail = F.pad(detail, (0, -width % BLOCK, 0, -height % BLOCK))
+        if torch.compiler.is_exporting() or height % BLOCK or width % BLOCK:
+            detail = F.pad(detail, (0, -width % BLOCK, 0, -height % BLOCK))
         blocks = [side // BLOCK for side in detail.shape[2:]]
-        context = resize(self.context(levels[0]).float(), blocks)
-        detail = self.filter(detail, context, resize(shade, blocks))
+        maps = (resize(part, blocks) for part in (self.context(levels[0]).float(), shade))
+        if shade.requires_grad:
+            detail = self.filter(detail, *maps)
+        else:
+            detail = with_margin(self.filter, detail, BLOCK, *maps)
         return Decoded(with_enlarged(torch.add, detail[:, :, :height, :width], lit), sky)
 
     def _relight(self, exposed: Tensor, levels: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
