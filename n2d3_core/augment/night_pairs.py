@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from n2d3_core.augment.camera import GAMMA, vary_camera
-from n2d3_core.augment.draws import uniform
+from n2d3_core.augment.draws import either, uniform
 from n2d3_core.augment.lamps import glaring_lamps, lit_windows, own_lamps
 from n2d3_core.augment.night_twins import find_sky
 from n2d3_core.augment.recording import record
@@ -29,7 +29,7 @@ def make_pairs(day: Tensor, night: Tensor, rng: torch.Generator) -> tuple[Tensor
     kind, lamps_on, windows_on = uniform(day, 3, rng).split(1, 1)
     dimmed = kind < _UNCHANGED_SHARE + _DIMMED_SHARE
     sky = sky_matte(day)
-    scene = torch.where(dimmed, _dusk(day, sky, rng), _night(day, sky, night, rng))
+    scene = either(dimmed, lambda: _dusk(day, sky, rng), lambda: _night(day, sky, night, rng))
 
     lamps_on = lamps_on < torch.where(dimmed, 0.4, 0.85)
     glare, cores, cover = glaring_lamps(day, rng)

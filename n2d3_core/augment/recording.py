@@ -5,9 +5,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from n2d3_core.augment.camera import GAMMA, in_eight_bits, photograph
-from n2d3_core.augment.draws import uniform
+from n2d3_core.augment.draws import either, uniform
 from n2d3_core.augment.jpeg import compress
-from n2d3_core.ops.filters import neighbours_mean, spread_over
+from n2d3_core.ops.filters import block_blur, neighbours_mean, spread_over
 
 _MOST_SHOT_NOISE = 1e-3
 _QUALITIES = 40, 100
@@ -20,9 +20,12 @@ _VIDEO_BLACK = 16 / 255
 def record(pictures: Tensor, truth: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
     """The pictures through a random camera, and `truth` at that camera's resolution."""
     coarse = uniform(pictures, 1, rng) < _COARSE_SHARE
-    small, small_truth = (F.avg_pool2d(part, 2) for part in (pictures, truth))
-    recorded = torch.where(coarse, spread_over(_save(small, rng), pictures), _save(pictures, rng))
-    return recorded, torch.where(coarse, spread_over(small_truth, truth), truth)
+    recorded = either(
+        coarse,
+        lambda: spread_over(_save(F.avg_pool2d(pictures, 2), rng), pictures),
+        lambda: _save(pictures, rng),
+    )
+    return recorded, either(coarse, lambda: block_blur(truth, 2), lambda: truth)
 
 
 def draw_bars(pictures: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
@@ -41,6 +44,10 @@ def _save(pictures: Tensor, rng: torch.Generator) -> Tensor:
     noisy = photograph(pictures**GAMMA, _MOST_SHOT_NOISE, rng)
     noisy = torch.where(grey < _GREY_SHARE, noisy.mean(1, keepdim=True), noisy)
     # Half of the cameras denoise, and blur detail with the noise.
-    smeared = noisy.lerp(neighbours_mean(noisy), (2.5 * smear - 1.25).clamp(0, 1))
+    smeared = either(
+        smear > 0.5,
+        lambda: noisy.lerp(neighbours_mean(noisy), (2.5 * smear - 1.25).clamp(max=1)),
+        lambda: noisy,
+    )
     worst, best = _QUALITIES
     return in_eight_bits(compress(smeared, best - (best - worst) * quality**1.5))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from n2d3_core.augment.camera import vary_camera
-from n2d3_core.augment.draws import uniform
+from n2d3_core.augment.draws import either, uniform
 from n2d3_core.augment.night_pairs import make_pairs
 from n2d3_core.augment.night_twins import make_twins
 from n2d3_core.augment.recording import draw_bars, record
@@ -44,9 +44,10 @@ def make_sources(config: TranslatorConfig, crops: list[Tensor], rng: torch.Gener
         twin, sky = make_twins(truth, night, rng)
         return Sources(night, night, day, twin, truth, sky)
 
-    twin, truth, sky = make_pairs(truth, night, rng)
+    night = night.contiguous()  # Planes, over which masks broadcast several times as fast.
+    twin, truth, sky = make_pairs(truth.contiguous(), night, rng)
     again = uniform(night, 1, rng) < _RECORDED_AGAIN
-    recorded = torch.where(again, record(night, night, rng)[0], night)
+    recorded = either(again, lambda: record(night, night, rng)[0], lambda: night)
     bars, grey = draw_bars(night, rng)
     barred = (torch.where(bars, grey, part) for part in (recorded, night, day, twin, truth))
     return Sources(*barred)._replace(sky=sky * ~bars, bars=bars)

@@ -11,6 +11,7 @@ from n2d3_core.ops.resizing import size_of_area
 
 _CLOSEST = 0.45
 _OVERHANG = 0.06
+_GREY = 0.4
 
 
 class RandomViews:
@@ -33,8 +34,9 @@ class RandomViews:
 
     def __call__(self, pictures: Tensor) -> Tensor:
         """Of any pictures that are aligned with the crops. What overhangs is grey."""
-        smooth = F.avg_pool2d(pictures - 0.4, 2, stride=1)
-        seen = F.grid_sample(smooth, self._grid, align_corners=False) + 0.4
+        rows = pictures[:, :, 1:] + pictures[:, :, :-1]  # Against aliasing.
+        smooth = rows[..., 1:] + rows[..., :-1] - 4 * _GREY
+        seen = F.grid_sample(smooth, self._grid, align_corners=False) / 4 + _GREY
         return seen.contiguous(memory_format=torch.channels_last)
 
     def of_maps(self, maps: Tensor, side: int) -> Tensor:
