@@ -71,14 +71,14 @@ def test_a_dark_result_is_brought_up_to_a_clearly_lit_mean():
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_step_trains_every_network_on_the_best_device(preset):
     config = TranslatorConfig(
-        **PRESETS[preset]
-        | {"width": 4, "critic_width": 4, "crop_height": 64, "crop_width": 64, "weight_decay": 0}
+        **PRESETS[preset] | {"width": 4, "critic_width": 4, "weight_decay": 0}
     )
+    side = round(64 * config.shrink)
     device = pick_device()
     gan, rng = TranslationStep(config, device, bfloat16=False), torch.Generator(device)
     before = {name: weight.clone() for name, weight in gan.networks.named_parameters()}
     for index in range(4):
-        gan.step(tuple(torch.rand(2, 1, 3, 64, 64)), index, index / 4, rng)
+        gan.step(tuple(torch.rand(2, 1, 3, side, side)), index, index / 4, rng)
     still = [
         name
         for name, weight in gan.networks.named_parameters()

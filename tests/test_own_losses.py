@@ -8,7 +8,7 @@ import torch
 from n2d3_core import Loss, configure_run, train
 from n2d3_core.errors import SettingsError
 from n2d3_core.training.code_digests import digest
-from n2d3_core.translation import step
+from n2d3_core.translation.losses import guidance
 
 SOURCE = '''
 import functools, types, torch
@@ -136,7 +136,7 @@ def test_an_edit_to_the_packages_loss_gets_a_default_folder_of_its_own(tiny, mon
     settings = tiny | {"steps": 1, "run_dir": None, "seed": 14}
     first = train(**settings).folder
     with monkeypatch.context() as patch:
-        patch.setattr(step, "tone_loss", lambda result, day: (result - day).mean())
+        patch.setattr(guidance, "tone_loss", lambda result, day, _: (result - day).mean())
         second = train(**settings).folder
         assert second.path.name.startswith(f"{first.path.name}-")
         assert configure_run(**settings).folder == second

@@ -91,8 +91,9 @@ def test_a_run_with_enough_test_pictures_is_scored_beside_the_control(
         {},
         {"preset": "paper", "batch_size": 2},
         {"critic": "vgg16.tv_in1k", "late_share": 0.5, "precision": "float32"},
+        {"preset": "long", "batch_size": 2, "content_weight": 0, "perceptual_weight": 0},
     ],
-    ids=["fast", "paper", "frozen critic"],
+    ids=["fast", "paper", "frozen critic", "long"],
 )
 def test_an_interrupted_run_ends_as_an_unbroken_one(tiny, changes, tmp_path, monkeypatch):
     unbroken = train(tiny | changes, run_dir=tmp_path / "unbroken")

@@ -51,14 +51,15 @@ class TranslationStep:
         self.heads = [ProjectionHead(channels) for channels in self.generator.contrasted_channels]
         self.discriminators, self.moments = nn.ModuleList(), nn.ModuleList()
         width = config.critic_width
-        if config.critic != "patchgan":
+        has_its_turn = config.warm_up + config.late_share <= 1
+        if has_its_turn and config.critic != "patchgan":
             first = ProjectedDiscriminator(networks_in(config.critic), width, device, bfloat16)
             self.discriminators.append(first)
         if config.late_share:
             late = ProjectedDiscriminator(networks_in(config.late_critic), width, device, bfloat16)
             self.discriminators.append(late)
             self.moments.extend(map(MeanMatching, _matched(late.channels)))
-        if config.critic == "patchgan":  # Last, as the order decides what a seed gives.
+        if has_its_turn and config.critic == "patchgan":  # Last, as order decides what seeds give.
             self.discriminators.insert(0, PatchGAN(width))
         self.guides = nn.ModuleDict()
         if config.content_weight:
@@ -162,7 +163,7 @@ class TranslationStep:
         """Update the discriminator. Returns its loss, and the outputs with what it now says."""
         config, day, translated = self.config, outputs.day, outputs.translated
         late = bool(config.late_share) and spent >= 1 - config.late_share
-        discriminator = self.discriminators[1 if late else 0]
+        discriminator = self.discriminators[-1 if late else 0]
         real, fake = [day], [translated]
         if isinstance(discriminator, ProjectedDiscriminator):
             seen = [day, translated]
