@@ -88,7 +88,7 @@ class RestoringGenerator(Generator):
         maps = coarse[:, :10].add(fine[:, :10], alpha=0.5).contiguous()
         gain, offset, shade, tint, finer, sky = maps.split((3, 3, 1, 1, 1, 1), 1)
         sky = 3 * sky - 6
-        ground = torch.sigmoid(-sky)
+        ground = torch.sigmoid(-2.5 * sky)  # Bolder than its odds, which would draw a fog.
         colour = 0.2 * coarse[:, 10:13].contiguous() + constant(_SKY, coarse).view(3, 1, 1)
 
         thumbnail = F.avg_pool2d(exposed, 2)
