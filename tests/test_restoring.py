@@ -5,11 +5,11 @@ import io
 import numpy as np
 import pytest
 import torch
-from conftest import SAMPLES
 from PIL import Image
 from scipy.fft import dctn
 from torch.nn import functional as F
 
+from conftest import SAMPLES
 from n2d3_core import configure_run, train, translate
 from n2d3_core.augment.jpeg import compress
 from n2d3_core.augment.lamps import glaring_lamps
@@ -17,6 +17,7 @@ from n2d3_core.augment.night_pairs import make_pairs, sky_matte
 from n2d3_core.errors import SettingsError
 from n2d3_core.media.tensors import to_tensor
 from n2d3_core.ops.dct import dct_basis
+from n2d3_core.ops.muon import Muon
 from n2d3_core.translation.config import PRESETS, TranslatorConfig
 from n2d3_core.translation.detail_filter import DetailFilter
 from n2d3_core.translation.losses import features, guidance
@@ -177,3 +178,20 @@ def test_a_long_run_warms_up_and_records_its_scenes(tiny_long, tmp_path, write_p
 def test_settings_that_cannot_work_are_refused(tiny_long, settings, message):
     with pytest.raises(SettingsError, match=message):
         configure_run(**tiny_long | settings)
+
+
+@pytest.mark.parametrize("shape", [(8, 5, 3, 3), (24, 6), (6, 24)])
+def test_muon_steps_as_pytorchs_does_on_matrices(shape):
+    torch.manual_seed(0)
+    kernels = [torch.zeros(shape) for _ in range(2)]
+    matrices = [kernel.flatten(1).clone() for kernel in kernels]
+    theirs = torch.optim.Muon(matrices, 0.1, 0, 0.7, False, adjust_lr_fn="match_rms_adamw")
+    ours = Muon(kernels, 0.1)
+    for _ in range(3):
+        for kernel, matrix in zip(kernels, matrices, strict=True):
+            kernel.grad = torch.randn(shape)
+            matrix.grad = kernel.grad.flatten(1)
+        ours.step()
+        theirs.step()
+    for kernel, matrix in zip(kernels, matrices, strict=True):
+        assert (kernel.flatten(1) - matrix).norm() < 0.05 * matrix.norm()

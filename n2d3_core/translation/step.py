@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from n2d3_core.ops.devices import move_to, send
-from n2d3_core.ops.muon import muon
+from n2d3_core.ops.muon import Muon
 from n2d3_core.ops.resizing import shrunk
 from n2d3_core.physics.regions import disentangle_regions, illuminance_regions
 from n2d3_core.training.losses import Loss, distinct, weighted_sum
@@ -90,7 +90,7 @@ class TranslationStep:
             "critic": self._adam(list(self.discriminators.parameters())),
         }
         if hidden:
-            self.optimisers["hidden"] = muon(hidden, config.learning_rate)
+            self.optimisers["hidden"] = Muon(hidden, config.learning_rate)
 
     def _own_losses(self) -> list[Loss[TranslationOutputs]]:
         config = self.config
