@@ -209,9 +209,7 @@ def test_crops_depend_on_the_index_alone_whether_kept_or_streamed(tmp_path, writ
 def test_each_picture_comes_once_an_epoch_in_a_new_order(tmp_path, write_pictures):
     paths = write_pictures(tmp_path, [f"{index}.png" for index in range(8)])
     stream = CropStream(paths, (72, 96), 1.0, [0])
-    first, second = (
-        stream.batch(epoch, 8).long().sum((1, 2, 3)).tolist() for epoch in (0, 1)
-    )
+    first, second = (stream.batch(epoch, 8).long().sum((1, 2, 3)).tolist() for epoch in (0, 1))
     assert len(set(first)) == 8
     assert sorted(first) == sorted(second)
     assert first != second

@@ -5,11 +5,11 @@ import io
 import numpy as np
 import pytest
 import torch
-from conftest import SAMPLES
 from PIL import Image
 from scipy.fft import dctn
 from torch.nn import functional as F
 
+from conftest import SAMPLES
 from n2d3_core import configure_run, train, translate
 from n2d3_core.augment.jpeg import compress
 from n2d3_core.augment.lamps import glaring_lamps
