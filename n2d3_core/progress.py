@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from typing import Any, Protocol, TextIO
 
 from tqdm import tqdm
@@ -22,7 +22,8 @@ def silent[Item](items: Iterable[Item], label: str) -> Iterable[Item]:
 
 
 def bars[Item](items: Iterable[Item], label: str) -> Iterable[Item]:
-    return tqdm(items, label, **bar_options())
+    empty = isinstance(items, Sized) and not len(items)
+    return items if empty else tqdm(items, label, **bar_options())
 
 
 def bar_options() -> dict[str, Any]:
@@ -30,7 +31,8 @@ def bar_options() -> dict[str, Any]:
     file = sys.stderr
     if kernel := _notebook_kernel():
         if kernel.get_parent().get("content", {}).get("allow_stdin", True):  # Someone watches.
-            return {"file": sys.stdout, "mininterval": 0.5}
+            # A cell has no cursor to move, and a stopped cell's bar may still hold the first row.
+            return {"file": sys.stdout, "mininterval": 0.5, "position": 0}
         file = _papermills_stderr()
     if file.isatty():
         return {"file": file, "mininterval": 0.5}

@@ -11,8 +11,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from n2d3_core import cli, configure_run
-from n2d3_core.errors import ModelError, SettingsError, TrainingError
+from n2d3_core import Loss, cli, configure_run
+from n2d3_core.errors import DataError, SettingsError, TrainingError
 from n2d3_core.experiments import configuring
 from n2d3_core.experiments.translator_run import TranslatorRun
 from n2d3_core.media.model_files import load_tensors
@@ -318,6 +318,11 @@ def test_the_default_preset_suits_the_device(device, preset, tmp_path, write_pic
         ({"device": "gpu"}, "Choose from: auto"),
         ({"critic": "inception_v3"}, "scores the results"),
         ({"late_critic": "resnet18.tv_in1k"}, "scores the results"),
+        ({"critic": "patchGAN"}, "Did you mean 'patchgan'"),
+        ({"critic": "resnet50,vgg16.tv_in1"}, "Did you mean 'vgg16.tv_in1k'"),
+        ({"late_critic": "patchgan"}, "late_critic cannot be 'patchgan'"),
+        ({"task": "classify", "backbone": "resnet81"}, "backbone cannot be 'resnet81'"),
+        ({"task": "classify", "teacher": "dinov2"}, "teacher cannot be 'dinov2'"),
         ({"scores": "kdi"}, "Unknown metric"),
     ],
 )
@@ -333,9 +338,29 @@ def test_values_are_converted_as_they_were_meant():
 
 
 def test_a_start_that_failed_does_not_bind_the_folder(tiny):
-    with pytest.raises(ModelError, match="patchGAN"):
-        train(tiny, critic="patchGAN")
-    assert json.loads(train(tiny).config.read_text())["critic"] == "patchgan"
+    failed = configure_run(**tiny | {"width": 2, "losses": Loss("broken", 1, lambda _: 1 / 0)})
+    with pytest.raises(ZeroDivisionError):
+        failed.train()
+    assert failed.folder.stored_settings()["width"] == 2
+    assert train(tiny).stored_settings()["width"] == 4
+
+
+def test_a_run_says_whether_it_is_new_stopped_or_finished(tiny):
+    def stage(steps):
+        return str(configure_run(**tiny | {"steps": steps})).partition(tiny["run_dir"])[2]
+
+    assert stage(2) == ""
+    with pytest.raises(KeyboardInterrupt):
+        train(tiny, StopAt(2), steps=2)
+    assert stage(2) == " (resuming)"
+    train(tiny, steps=2)
+    assert (stage(2), stage(3)) == (" (finished)", " (finished with another budget)")
+
+
+@pytest.mark.parametrize("task", [None, "classify", "segment", "detect_faces"])
+def test_a_data_root_alone_asks_for_the_dataset(tiny, task):
+    with pytest.raises(DataError, match="Set dataset to 'folder'"):
+        configure_run(task, data_root=tiny["data_root"])
 
 
 def test_an_unreadable_picture_is_listed_after_a_restart_and_fails_the_command(

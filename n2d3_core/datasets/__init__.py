@@ -62,6 +62,12 @@ def read_with[Set](readers: Mapping[str, Reader[Set]], name: str, root: AnyPath 
     try:
         data = reader.read(place)
     except MissingDataError as error:
+        if root and name == "samples":  # The default, so it was probably never chosen.
+            others = ", ".join(other for other in readers if other not in (name, "folder"))
+            raise DataError(
+                f"dataset is 'samples', but {place} does not hold them. Set dataset to 'folder' "
+                f"for your own pictures, or to one of: {others}."
+            ) from None
         raise DataError(
             f"Cannot read the {name} data set: {error}.\n"
             f"Expected in {place}: {reader.layout}\n"

@@ -19,14 +19,19 @@ class ProgressBar:
         self._bar: tqdm[Never] | None = None
 
     def __call__(self, folder: RunFolder, status: Status) -> None:
-        if self._bar is None:
-            self._bar = tqdm(total=1.0, miniters=0, bar_format=_LAYOUT, **bar_options())
         losses = ", ".join(f"{name} {value:.2f}" for name, value in status.losses.items())
-        left = tqdm.format_interval(status.seconds_left)
-        self._bar.set_description_str(f"step {status.step}, {left} left, {losses}", refresh=False)
+        text = f"step {status.step}, {tqdm.format_interval(status.seconds_left)} left, {losses}"
+        if self._bar is None:
+            options = {"miniters": 0, "bar_format": _LAYOUT, **bar_options()}
+            self._bar = tqdm(desc=text, initial=status.spent, total=1.0, **options)
+        self._bar.set_description_str(text, refresh=False)
         self._bar.n = status.spent
         self._bar.update(0)
         if status.spent == 1:
+            self.close()
+
+    def close(self) -> None:
+        if self._bar is not None:
             self._bar.close()
 
 

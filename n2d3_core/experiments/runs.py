@@ -125,14 +125,16 @@ class Run[Config: RunConfig, MethodStep: Step](ABC):
                 finished = self.folder.finished
             if not finished:
                 launch(partial(self.train, verbose, callbacks), processes)
+        bar = ProgressBar()
         if verbose:
-            callbacks = [ProgressBar(), draw_curves, *callbacks]
+            callbacks = [bar, draw_curves, *callbacks]
 
         distributed.join(self.device)
         self.folder = distributed.from_rank_zero(self.folder)
         writes = distributed.rank() == 0
         with self.folder.claim(self.record, self.code) if writes else contextlib.nullcontext():
-            metrics = distributed.from_rank_zero(self.metrics) or self._fit(callbacks)
+            with contextlib.closing(bar):
+                metrics = distributed.from_rank_zero(self.metrics) or self._fit(callbacks)
             if writes and metrics.get("held_out") != self.held_out:
                 scores = self.score(bars if verbose else silent)
                 for name, value in scores.items():
@@ -201,6 +203,11 @@ class Run[Config: RunConfig, MethodStep: Step](ABC):
             + f"Preset: {config.preset}, for {self.budget}\n"
             + f"Device: {self.device}, {self.precision}"
             + (f", in {config.processes} processes" if config.processes != 1 else "")
-            + f"\nRun folder: {shortened(self.folder.path)}"
-            + (" (resuming)" if self.folder.checkpoint.exists() else "")
+            + f"\nRun folder: {shortened(self.folder.path)}{self._stage()}"
         )
+
+    def _stage(self) -> str:
+        if self.folder.finished and (stored := self.folder.stored_settings()):
+            same_budget = Budget(stored.get("steps"), stored.get("minutes")) == self.budget
+            return " (finished)" if same_budget else " (finished with another budget)"
+        return " (resuming)" if self.folder.checkpoint.exists() else ""

@@ -30,7 +30,7 @@ from n2d3_core.experiments.configuring import choose_config, earlier_run, with_b
 from n2d3_core.experiments.runs import Run
 from n2d3_core.media.model_files import model_file
 from n2d3_core.media.pictures import list_pictures, read_picture, resize_picture
-from n2d3_core.media.pretrained import full_name
+from n2d3_core.media.pretrained import full_name, refuse_unknown_network
 from n2d3_core.media.tensors import to_tensor
 from n2d3_core.progress import Progress
 from n2d3_core.training.budget import hold_then_decay
@@ -51,10 +51,10 @@ class TranslatorRun(Run[TranslatorConfig, TranslationStep]):
     def __init__(self, losses: Sequence[Loss[Any]], settings: Mapping[str, object]) -> None:
         config = choose_config(TranslatorConfig, settings, PRESETS, _PAPER_DATASETS)
         self._metric_names = choose_metrics(config.scores)
-        for name in {*networks_in(config.critic), *networks_in(config.late_critic)} - {"patchgan"}:
-            if full_name(name) in (INCEPTION, OBJECT_NETWORK) or "clip" in name:
-                raise SettingsError(f"critic cannot be {name}: that network scores the results.")
-
+        if config.critic != "patchgan":
+            _check_discriminator("critic", config.critic, "patchgan")
+        if config.late_critic != "patchgan" or config.late_share:
+            _check_discriminator("late_critic", config.late_critic)
         if config.warm_up and not config.twin_weight:
             raise SettingsError("A warm_up learns from twins. Set twin_weight, or warm_up to 0.")
 
@@ -166,3 +166,10 @@ class TranslatorRun(Run[TranslatorConfig, TranslationStep]):
             f"Data: {self.config.dataset}, {len(train.night)} night and {len(train.day)} day "
             f"pictures; {len(test.night)} and {len(test.day)} held out\n{super().__str__()}"
         )
+
+
+def _check_discriminator(setting: str, networks: str, *others: str) -> None:
+    for name in networks_in(networks):
+        refuse_unknown_network(setting, name, *others)
+        if full_name(name) in (INCEPTION, OBJECT_NETWORK) or "clip" in name:
+            raise SettingsError(f"{setting} cannot be {name}: that network scores the results.")

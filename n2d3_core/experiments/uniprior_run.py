@@ -19,6 +19,7 @@ from n2d3_core.enhancement.enhancer import enhance_pictures
 from n2d3_core.errors import DataError
 from n2d3_core.experiments.configuring import choose_config, with_budget
 from n2d3_core.experiments.runs import Run
+from n2d3_core.media.pretrained import refuse_unknown_network
 from n2d3_core.physics.signal_prior import as_grey_levels
 from n2d3_core.progress import Progress
 from n2d3_core.training.budget import cosine
@@ -46,6 +47,8 @@ class UniPriorRun(Run[UniPriorConfig, UniPriorStep]):
         presets = task.presets_on(str(settings.get("dataset") or UniPriorConfig.dataset))
         config = choose_config(UniPriorConfig, settings, presets, task.paper_datasets)
         task.check(config)
+        refuse_unknown_network("backbone", config.backbone)
+        refuse_unknown_network("teacher", config.teacher)
 
         sources = [(config.dataset, config.data_root)]
         if config.test_dataset or config.test_root:

@@ -1,5 +1,7 @@
 """Pretrained networks, by their timm names."""
 
+import contextlib
+import difflib
 import logging
 import re
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from n2d3_core.errors import ModelError
+from n2d3_core.errors import ModelError, SettingsError
 from n2d3_core.media.model_files import refuse_non_finite_weights
 from n2d3_core.ops.devices import move_to
 
@@ -22,6 +24,19 @@ def full_name(name: str) -> str:
     if "." in network or not (weights := timm.get_pretrained_cfg(network)):
         return network
     return f"{network}.{weights.tag}"
+
+
+def refuse_unknown_network(setting: str, name: str, *others: str) -> None:
+    """So that a misspelt name is found before a run begins. `others` are the setting's own."""
+    import timm
+
+    network = name.removeprefix("timm/")
+    with contextlib.suppress(RuntimeError):  # It has no weights with that tag.
+        if timm.is_model(network) and timm.get_pretrained_cfg(network):
+            return
+    close = difflib.get_close_matches(network.lower(), [*others, *timm.list_pretrained()], n=1)
+    advice = f"Did you mean {close[0]!r}?" if close else "One is resnet18.tv_in1k."
+    raise SettingsError(f"{setting} cannot be {name!r}: timm has no such network. {advice}")
 
 
 def create_network(name: str, pretrained: bool = True, **options: Any) -> Any:
