@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent
-collect_ignore = ["book", "data", "runs"]
+collect_ignore = ["book", "data", "runs", "notebooks/book", "notebooks/runs"]
 
 
 def pytest_ignore_collect(collection_path: Path) -> bool | None:

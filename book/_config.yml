@@ -2,7 +2,6 @@ title: N2D3
 author: The N2D3 authors
 copyright: "2027"
 only_build_toc_files: true
-bibtex_bibfiles: [references.bib]
 
 # The chapters are stored with their outputs, and `pytest --nbval` checks them.
 execute:
@@ -18,7 +17,6 @@ sphinx:
     generated: _extensions
   config:
     autodoc_typehints: none
-    bibtex_reference_style: author_year
     myst_heading_anchors: 3
     nb_render_markdown_format: myst  # Plain CommonMark has no tables.
     html_theme_options:

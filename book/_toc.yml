@@ -25,6 +25,7 @@ parts:
       - file: chapters/compare
   - caption: Guides
     chapters:
+      - file: jupyterlab
       - file: usage
       - file: training
       - file: data

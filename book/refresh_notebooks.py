@@ -15,7 +15,7 @@ _WIDGET = "application/vnd.jupyter.widget-view+json"
 def refresh(path: Path) -> None:
     """Only the outputs are taken over: no timings, and no widgets, which die with their kernel."""
     notebook = nbformat.read(path, as_version=4)
-    run = papermill.execute_notebook(path, None, progress_bar=False)
+    run = papermill.execute_notebook(path, None, progress_bar=False, cwd=ROOT)
     for cell, done in zip(notebook.cells, run.cells, strict=True):
         if cell.cell_type == "code":
             cell.execution_count, cell.outputs = done.execution_count, done.outputs
@@ -27,7 +27,7 @@ def refresh(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    paths = [Path(name) for name in sys.argv[1:]]
+    paths = [Path(name).resolve() for name in sys.argv[1:]]
     # Emptied, so that training starts afresh; inside the project, so that its path is shown short.
     runs = ROOT / "runs" / "book-scratch"
     shutil.rmtree(runs, ignore_errors=True)

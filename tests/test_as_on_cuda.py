@@ -1,10 +1,14 @@
 """Every step and predictor keeps to one device, and no step waits for it."""
 
+import json
+
 import pytest
 import torch
+from live_kernel import code_cells
 from pretend_gpu import GPU, GpuGenerator, pretend_gpu
 
 import n2d3_core
+from n2d3_book.page.explorer import Explorer
 from n2d3_core.enhancement import config as enhancer
 from n2d3_core.enhancement.enhancer import Adaptation
 from n2d3_core.enhancement.losses.clip import load_scorer
@@ -87,6 +91,34 @@ def test_each_predictor_keeps_to_the_gpu(name, tmp_path, night):
     with pretend_gpu() as watch:
         getattr(n2d3_core, name)(night, **settings)
     assert watch.operations > 50
+
+
+@pytest.mark.parametrize(("chapter", "count"), [("translate", None), ("enhance", 4)])
+def test_a_chapter_shows_and_saves_a_picture_from_the_gpu(
+    chapter, count, tmp_path, night, monkeypatch
+):
+    # The pretence reaches neither other threads nor inference mode.
+    monkeypatch.setattr(torch, "inference_mode", lambda on=True: torch.set_grad_enabled(not on))
+    monkeypatch.setattr("n2d3_core.inference.runner.map_ahead", lambda f, items, _: map(f, items))
+    monkeypatch.setattr(Explorer, "show", lambda explorer: explorer.save.click())
+    night.save(photo := tmp_path / "a.png")
+    cells = code_cells(chapter, inputs=str(photo), output=str(tmp_path / "out"))[:count]
+    with pretend_gpu() as watch:
+        exec("\n".join(cells), {})
+    assert watch.operations > 50
+    assert sorted(path.name for path in tmp_path.glob("out/*.png")) == ["a-1.png", "a.png"]
+
+
+def test_the_training_chapter_runs_on_the_gpu(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("n2d3_core.training.loading.count_workers", lambda _: 0)
+    generator = torch.Generator
+    monkeypatch.setattr(
+        torch, "Generator", lambda d="cpu": GpuGenerator() if d == GPU else generator(d)
+    )
+    cells = code_cells("train", **tiny | {"device": "auto", "steps": 1})
+    with pretend_gpu():
+        exec("\n".join(cells), {})
+    assert json.loads((tmp_path / "run" / "metrics.json").read_text())["device"] == GPU.type
 
 
 @pytest.mark.parametrize(

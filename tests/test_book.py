@@ -6,14 +6,11 @@ import re
 import shutil
 import subprocess
 import sys
-from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 from conftest import SAMPLES
-from n2d3_book.page.sliders import Explorer
-from n2d3_book.plots import picture_grid
 
 ROOT = Path(__file__).parents[1]
 
@@ -55,10 +52,11 @@ def test_nbval_fails_when_the_method_is_broken(tmp_path, chapter, file, right, w
     assert source.count(right) == 1
     broken.write_text(source.replace(right, wrong), encoding="utf-8")
     notebook = shutil.copy(ROOT / "notebooks" / f"{chapter}.ipynb", tmp_path)
+    paths = os.pathsep.join([str(tmp_path), str(ROOT / "book")])
     ended = subprocess.run(
         [sys.executable, "-m", "pytest", "--nbval-lax", notebook],
         cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(tmp_path), "N2D3_DATA": str(SAMPLES.parent)},
+        env=os.environ | {"PYTHONPATH": paths, "N2D3_DATA": str(SAMPLES.parent)},
         capture_output=True,
         encoding="utf-8",
     )
@@ -69,20 +67,9 @@ def test_the_notebooks_together_are_under_20_mb():
     assert sum(path.stat().st_size for path in ROOT.glob("notebooks/[!o]*.ipynb")) < 20e6
 
 
-def test_sliders_and_uploads_redraw_the_figure():
-    drawn = []
-
-    def draw(picture, level):
-        drawn.append((picture.shape[3], level))
-        return picture_grid({"": [picture * level]})
-
-    explorer = Explorer(draw, SAMPLES / "night" / "yokohama_posz.jpg", level=(1, 0, 1))
-    first = explorer.view.value
-    explorer.sliders["level"].value = 0.5
-    assert explorer.view.value != first
-    wide = (ROOT / "book" / "_static" / "night.jpg").read_bytes()
-    for name, content in (("wide.jpg", wide), ("<b>.jpg", b"text")):
-        file = {"name": name, "type": "", "size": len(content), "last_modified": datetime.now()}
-        explorer.upload.set_trait("value", (file | {"content": memoryview(content)},))
-    assert drawn == [(360, 1), (360, 0.5), (647, 0.5), (647, 0.5)]
-    assert explorer.message.value == "&lt;b&gt;.jpg: not a picture, or cut short"
+def test_the_bibliography_has_each_entry_of_the_bibtex_file():
+    entries = (ROOT / "book" / "references.bib").read_text(encoding="utf-8")
+    titles = re.findall(r"\btitle = \{\{(.*)\}\}", entries.replace(r"{\'e}", "é"))
+    page = (ROOT / "book" / "bibliography.md").read_text(encoding="utf-8")
+    assert sorted(re.findall(r"\*(.+)\*", page)) == sorted(titles)
+    assert len(titles) == entries.count("@")

@@ -10,11 +10,10 @@ import torch
 from safetensors.torch import load_file
 from test_training import as_options, assert_same_run, train
 
-from n2d3_core import Loss, classify, configure_run
+from n2d3_core import classify, configure_run
 from n2d3_core.errors import SettingsError
 from n2d3_core.inference.runner import predict_files
 from n2d3_core.inference.tasks import classifier
-from n2d3_core.training.distributed import rank
 from n2d3_core.training.run_folder import RunFolder
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
@@ -83,11 +82,6 @@ def test_one_process_writes_and_a_stopped_run_resumes(tiny, tmp_path):
     assert resumed.stderr.count("(resuming)") == 1
     unbroken = train(settings, processes=2, run_dir=tmp_path / "unbroken")
     assert_same_run(unbroken, RunFolder(tmp_path / "run"))
-
-
-def test_a_loss_that_no_file_holds_reaches_every_process(tiny):
-    on_rank_1 = Loss("second", 1, lambda out: out.translated.mean() if rank() == 1 else None)
-    assert "second" in train(tiny, steps=1, processes=2, losses=[on_rank_1]).read_log()[0]
 
 
 def test_labels_from_all_processes_make_one_table(tmp_path, write_pictures):

@@ -3,20 +3,23 @@
 import ast
 import json
 import linecache
-from dataclasses import fields
-from pathlib import Path
+import posixpath
+import re
+from dataclasses import asdict, fields
 
 import nbformat
 import papermill
 import pytest
 from IPython.core.compilerop import CachingCompiler
+from jupyter_server.services.contents.filemanager import FileContentsManager
+from live_kernel import NOTEBOOKS, code_cells
 
+from n2d3_book import chapters
 from n2d3_core import notebook
 from n2d3_core.translation.config import TranslatorConfig
 from n2d3_core.understanding.config import UniPriorConfig
 from n2d3_core.understanding.tasks import TASKS
 
-NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 TRAIN = NOTEBOOKS / "train.ipynb"
 CHAPTERS = sorted(path for path in NOTEBOOKS.glob("*.ipynb") if not path.name.startswith("out"))
 
@@ -52,7 +55,56 @@ def test_papermill_sees_every_setting_with_the_packages_default(name, config):
     assert seen == defaults | dict.fromkeys([*config.preset_settings(), "losses"])
 
 
-def test_parameters_are_converted_by_their_annotations(monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("ablations", chapters.Ablations),
+        ("disentangle", chapters.Disentangle),
+        ("enhance", chapters.Enhance),
+        ("evaluate", chapters.Evaluate),
+        ("signal_prior", chapters.SignalPrior),
+        ("translate", chapters.Translate),
+    ],
+)
+def test_the_other_chapters_declare_the_packages_parameters(name, settings):
+    declared = papermill.inspect_notebook(NOTEBOOKS / f"{name}.ipynb")
+    seen = {name: ast.literal_eval(about["default"]) for name, about in declared.items()}
+    assert seen == asdict(settings())
+
+
+@pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.stem)
+def test_no_cell_takes_a_parameters_name(path):
+    """Or the check cell would find that value when it is run again."""
+    later = ast.parse("\n".join(code_cells(path.stem)[1:]))
+    taken = {
+        node.id if isinstance(node, ast.Name) else node.asname or node.name
+        for node in ast.walk(later)
+        if isinstance(node, ast.alias)
+        or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
+    }
+    assert not taken & papermill.inspect_notebook(path).keys()
+
+
+@pytest.mark.parametrize("root", [NOTEBOOKS, NOTEBOOKS.parent], ids=["notebooks", "the clone"])
+def test_every_link_opens_in_jupyterlab(root):
+    server = FileContentsManager(root_dir=str(root))
+    prose = "\n".join(
+        cell.source
+        for path in CHAPTERS
+        for cell in nbformat.read(path, 4).cells
+        if cell.cell_type == "markdown"
+    )
+    links = re.findall(r"\]\(([^)#]+)#?([^)]*)\)", prose)
+    assert len(links) == prose.count("](") > 40
+    for link, anchor in set(links):
+        # JupyterLab resolves a link from the notebook, and never to above its own root.
+        place = posixpath.normpath(posixpath.join("/", NOTEBOOKS.relative_to(root), link))
+        text = server.get(place, type="file")["content"]
+        assert "```{" not in text, f"JupyterLab cannot show the directives in {link}"
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.lower()
+
+
+def test_without_settings_parameters_are_converted_by_their_annotations(monkeypatch):
     cells = [
         "# Parameters for us\nresume: bool = True\nsteps: int = 1\nfolder: str = None",
         "# Parameters\nresume = 'false'\nsteps = 1000.0",

@@ -15,5 +15,8 @@ def setup(app: Sphinx) -> dict[str, bool]:
     # A chapter in the contents without a notebook stops the build here.
     for word in (BOOK / "_toc.yml").read_text(encoding="utf-8").split():
         if word.startswith("chapters/"):
-            shutil.copy2(BOOK.parent / "notebooks" / f"{Path(word).name}.ipynb", chapters)
+            name = f"{Path(word).name}.ipynb"
+            content = (BOOK.parent / "notebooks" / name).read_bytes()
+            # A notebook's links start from where it is kept.
+            (chapters / name).write_bytes(content.replace(b"](../book/", b"](../"))
     return {"parallel_read_safe": True}

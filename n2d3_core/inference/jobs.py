@@ -101,7 +101,7 @@ def plan_jobs(
     kinds: list[Kind] = ["picture", "video"] if videos else ["picture"]
     nested = any(output.resolve().parent.is_relative_to(path.resolve()) for path in inputs)
     jobs, passed_over = [], []
-    if _names_a_file(output):
+    if names_a_file(output):
         jobs = [_job_for_file(inputs, output)]
     else:
         # The marker is looked for last: another shard may be writing here already.
@@ -137,7 +137,7 @@ def describe_passed_over(files: Sequence[Path]) -> str:
     return f"{len(files)} passed over, as hidden, earlier results or of another kind: {examples}"
 
 
-def _names_a_file(output: Path) -> bool:
+def names_a_file(output: Path) -> bool:
     kind = (mimetypes.guess_type(f"a{output.suffix}")[0] or "").partition("/")[0]
     media = output.suffix.lower() in READABLE_SUFFIXES | VIDEO_SUFFIXES or kind in (
         "image",

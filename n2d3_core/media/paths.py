@@ -33,9 +33,12 @@ def cache_folder() -> Path:
 
 
 def shortened(path: str | Path) -> Path:
-    """`path` for display: from the project folder, if it lies there."""
-    path = Path(path)
-    return path.relative_to(project_folder()) if path.is_relative_to(project_folder()) else path
+    """`path` for display: from the working folder, if it can be reached without leaving that."""
+    path = Path(path).expanduser().absolute()
+    runs = Path("runs")  # In `notebooks/`, it is a link to the clone's.
+    if path.resolve().is_relative_to(runs.resolve()):
+        return runs / path.resolve().relative_to(runs.resolve())
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def _from_environment(variable: str, default: Path) -> Path:

@@ -11,13 +11,13 @@ class LiveFigures:
     """A callback that shows a verbose run's newest sample sheet and curves in the cell's output."""
 
     def __init__(self) -> None:
-        self._displays: list[str] = []
+        # Their places are taken now: later, they would cut the progress bar in two.
+        places = range(2 if get_ipython() else 0)
+        self._displays = [display(Markdown(""), display_id=True).display_id for _ in places]
 
     def __call__(self, folder: RunFolder, status: Status) -> None:
         if not status.milestone or get_ipython() is None:  # As in the processes that a cell starts.
             return
-        if not self._displays:
-            self._displays = [display(Markdown(""), display_id=True).display_id for _ in range(2)]
         files = folder.newest_sheet(), folder.loss_curves
         for identifier, file in zip(self._displays, files, strict=True):
             # Cleared at the end, where `show_run` takes over: it also serves finished runs.

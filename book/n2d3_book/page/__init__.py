@@ -1,6 +1,7 @@
 """What a chapter shows: sample photos, figures with credits, source code and tables."""
 
 from n2d3_book.page.displays import (
+    are_samples,
     load_picture,
     sample_path,
     say,
@@ -9,7 +10,8 @@ from n2d3_book.page.displays import (
     show_source,
     show_table,
 )
-from n2d3_book.page.sliders import explore_regions, explore_translation
+from n2d3_book.page.own import own_pictures, show_results
+from n2d3_book.page.sliders import explore_enhancement, explore_regions, explore_translation
 from n2d3_book.page.stored import (
     show_estimates,
     show_scores,
@@ -26,11 +28,15 @@ from n2d3_book.page.tasks import (
     show_mistakes,
     show_precision,
 )
+from n2d3_core import notebook  # noqa: F401  Its short errors are for every chapter.
 
 __all__ = [
+    "are_samples",
+    "explore_enhancement",
     "explore_regions",
     "explore_translation",
     "load_picture",
+    "own_pictures",
     "sample_path",
     "say",
     "show",
@@ -41,6 +47,7 @@ __all__ = [
     "show_metrics",
     "show_mistakes",
     "show_precision",
+    "show_results",
     "show_run",
     "show_scores",
     "show_seeds",

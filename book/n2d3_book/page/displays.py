@@ -11,7 +11,7 @@ from torch import Tensor
 
 from n2d3_core.datasets.samples import credits
 from n2d3_core.evaluation import reports
-from n2d3_core.media.paths import default_data_root
+from n2d3_core.media.paths import default_data_root, shortened
 from n2d3_core.media.pictures import read_picture, resize_picture
 from n2d3_core.media.tensors import to_tensor
 from n2d3_core.training.curves import encode, loss_curves
@@ -36,15 +36,24 @@ def show(figure: Figure | bytes, caption: str, photos: Photos = ()) -> None:
     """Display a figure or an encoded picture, and credit those of its `photos` that are samples."""
     content = figure if isinstance(figure, bytes) else encode(figure)
     display(Image(content, alt=caption))
-    show_caption(caption, photos)
+    say(caption_html(caption, photos))
 
 
-def show_caption(caption: str, photos: Photos = ()) -> None:
+def are_samples(*photos: str | Path) -> bool:
+    """A chapter's claims are about the samples, and are not checked on a reader's pictures."""
+    return len(_credits_of(photos)) == len(photos)
+
+
+def _credits_of(photos: Photos) -> list[dict[str, str]]:
     known = credits(default_data_root("samples").resolve())
-    rows = [row for photo in photos if (row := known.get(Path(photo).resolve()))]
+    return [row for photo in photos if (row := known.get(Path(photo).resolve()))]
+
+
+def caption_html(caption: str, photos: Photos = ()) -> str:
+    rows = _credits_of(photos)
     if names := dict.fromkeys(f"{row['author']}, {row['licence']}" for row in rows):
         caption += f" Photos: {'; '.join(names)}."
-    say(f'<p class="figure-caption"><small>{html.escape(caption, quote=False)}</small></p>')
+    return f'<p class="figure-caption"><small>{html.escape(caption, quote=False)}</small></p>'
 
 
 def say(text: str) -> None:
@@ -64,7 +73,8 @@ def show_table(rows: Mapping[str, Mapping[str, object]]) -> None:
 
 
 def show_run(folder: RunFolder, caption: str, photos: Photos = ()) -> None:
-    """Display a run's newest sample sheet and its loss curves."""
+    """Display a run's newest sample sheet and its loss curves, and name its model file."""
+    print(f"Model file: {shortened(folder.model)}")
     if sheet := folder.newest_sheet():
         show(sheet.read_bytes(), caption, photos)
     show(loss_curves(folder.read_log()), "Each loss before weighting, as the run goes.")

@@ -1,92 +1,55 @@
-"""Figures that follow sliders and an uploaded picture in JupyterLab, and are stills in the book."""
+"""What each chapter's sliders do to a picture."""
 
-import base64
-import html
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
-from IPython.display import display
-from matplotlib.figure import Figure
 from torch import Tensor
 
 from n2d3_book import plots
-from n2d3_book.page.displays import load_picture, show_caption
+from n2d3_book.page.explorer import PREVIEW_HEIGHT, Explorer, Slider
 from n2d3_core.augment.camera import GAMMA
-from n2d3_core.errors import N2D3Error
-from n2d3_core.inference.pictures import translate
-from n2d3_core.media.extras import import_extra
+from n2d3_core.enhancement.config import choose_config
+from n2d3_core.inference.pictures import disentangler, enhancer, translator
+from n2d3_core.inference.predictor import Predictor
 from n2d3_core.media.paths import AnyPath
-from n2d3_core.physics.regions import colour_regions, disentangle_regions
-from n2d3_core.training.curves import encode
+from n2d3_core.physics.regions import disentangle_regions
+
+_AMOUNT = Slider(1, 0, 1, 0.01)
 
 
-def explore_regions(photo: str | Path) -> None:
-    def draw(night: Tensor, sigma: float, noise_floor: float) -> Figure:
-        regions = colour_regions(disentangle_regions(night, noise_floor, sigma))
-        figure: Figure = plots.picture_grid({"": [night, regions]}, ["night", "regions"])
-        return plots.with_region_legend(figure)
+def explore_regions(photo: AnyPath) -> None:
+    def predictor(sigma: float, noise_floor: float) -> Predictor:
+        def predict(night: Tensor) -> Tensor:
+            # σ is in the preview's pixels, so that the saved regions are the ones on show.
+            scale = max(1, night.shape[2] / PREVIEW_HEIGHT)
+            return disentangle_regions(night, noise_floor, sigma * scale)
 
-    Explorer(draw, photo, sigma=(1, 0.5, 5), noise_floor=(0.02, 0.002, 0.2)).show()
+        return replace(disentangler(), predict=predict)
+
+    sliders = {"sigma": Slider(1, 0.5, 5, 0.1), "noise_floor": Slider(0.02, 0.002, 0.2, 0.002)}
+    Explorer(predictor, photo, None, sliders, plots.with_region_legend).show()
 
 
-def explore_translation(photo: str | Path, model: AnyPath | None, device: str) -> None:
-    def draw(night: Tensor, stops: float, amount: float) -> Figure:
+def explore_translation(
+    photo: AnyPath, model: AnyPath | None, device: str, output: AnyPath | None = None
+) -> None:
+    def predictor(stops: float, amount: float) -> Predictor:
+        return _adjusted(translator(model, device), amount, stops)
+
+    sliders = {"stops": Slider(0, -5, 5, 0.1), "amount": _AMOUNT}
+    Explorer(predictor, photo, output, sliders).show()
+
+
+def explore_enhancement(photo: AnyPath, preset: str, device: str, output: AnyPath | None) -> None:
+    def predictor(denoise: float, amount: float) -> Predictor:
+        return _adjusted(enhancer(preset, device, denoise=denoise), amount)
+
+    sliders = {"denoise": Slider(choose_config(preset, {}).denoise, 0, 4, 0.1), "amount": _AMOUNT}
+    Explorer(predictor, photo, output, sliders).show()
+
+
+def _adjusted(predictor: Predictor, amount: float, stops: float = 0) -> Predictor:
+    def predict(night: Tensor) -> Tensor:
         night = (night * 2 ** (stops / GAMMA)).clamp(0, 1)
-        day = translate(night, model, device)
-        assert isinstance(day, Tensor)
-        return plots.picture_grid({"": [night, night.lerp(day, amount)]}, ["night", "translated"])
+        return night.lerp(predictor(night), amount)
 
-    Explorer(draw, photo, stops=(0, -5, 5), amount=(1, 0, 1)).show()
-
-
-class Explorer:
-    """`draw` takes a picture and a value for each slider, given as its start, least and most."""
-
-    def __init__(
-        self, draw: Callable[..., Figure], photo: str | Path, **ranges: tuple[float, float, float]
-    ) -> None:
-        widgets = import_extra("ipywidgets", "notebooks")
-        self._draw, self._photo, self._picture = draw, photo, load_picture(photo, 360)
-        self.sliders = {
-            name: widgets.FloatSlider(
-                start,
-                min=least,
-                max=most,
-                step=(most - least) / 100,
-                description=name.replace("_", " "),
-                continuous_update=False,
-            )
-            for name, (start, least, most) in ranges.items()
-        }
-        self.upload = widgets.FileUpload(description="Your picture")
-        self.view = widgets.Image(format="jpeg", layout={"max_width": "100%"})
-        self.message = widgets.HTML()
-        controls = widgets.HBox([self.upload, *self.sliders.values()])
-        self._box = widgets.VBox([controls, self.message, self.view])
-        for slider in self.sliders.values():
-            slider.observe(self._redraw, "value")
-        self.upload.observe(self._take_upload, "value")
-        self._redraw()
-
-    def show(self) -> None:
-        still = base64.b64encode(self.view.value).decode()
-        display(self._box._repr_mimebundle_() | {"image/jpeg": still, "text/plain": ""}, raw=True)
-        names = " and ".join(slider.description for slider in self.sliders.values())
-        caption = f"In JupyterLab, this figure takes your own picture, and has sliders for {names}."
-        show_caption(caption, [self._photo])
-
-    def _redraw(self, _: Any = None) -> None:
-        values = {name: slider.value for name, slider in self.sliders.items()}
-        self.view.value = encode(self._draw(self._picture, **values))
-
-    def _take_upload(self, _: Any) -> None:
-        for file in self.upload.value:
-            with tempfile.TemporaryDirectory() as folder:
-                (path := Path(folder) / Path(file["name"]).name).write_bytes(file["content"])
-                try:
-                    self._picture, self.message.value = load_picture(path, 360), ""
-                except N2D3Error as error:
-                    self.message.value = html.escape(str(error).removeprefix(folder).lstrip("/\\"))
-        self._redraw()
+    return replace(predictor, predict=predict)
