@@ -87,6 +87,8 @@ def test_names_and_types_come_from_the_package(kernel, grey, heading):
         ("enhance", {"preset": "fats"}, "Did you mean 'fast'?"),
         ("enhance", {"device": "gpu"}, "Choose from: auto"),
         ("translate", {"inputs": "phto.jpg"}, "inputs cannot be 'phto.jpg'"),
+        ("translate", {"inputs": str(NOTEBOOKS)}, "a folder of their own"),
+        ("enhance", {"inputs": "../n2d3_core/ops"}, "holds no picture or video"),
         ("translate", {"model": "runs/none"}, "no such model file"),
         ("disentangle", {"picture": "train.ipynb"}, "not a picture"),
         ("signal_prior", {"pairs": "."}, "set both model and pairs"),

@@ -11,7 +11,7 @@ from n2d3_core.datasets import read_dataset
 from n2d3_core.enhancement.config import Preset
 from n2d3_core.errors import SettingsError
 from n2d3_core.evaluation.scoring import choose_metrics
-from n2d3_core.inference.jobs import plan_jobs
+from n2d3_core.inference.jobs import find_sources, plan_jobs
 from n2d3_core.inference.models import open_network, open_translator
 from n2d3_core.media.pictures import read_picture
 from n2d3_core.ops.devices import pick_device
@@ -47,8 +47,18 @@ class _Files:
     def __post_init__(self) -> None:
         pick_device(self.device)
         _refuse_missing(inputs=self.inputs)
-        if self.inputs and self.output:
-            plan_jobs([Path(self.inputs).expanduser()], Path(self.output).expanduser(), videos=True)
+        if not self.inputs:
+            return
+        source = Path(self.inputs).expanduser()
+        if (source / "book").is_symlink() and (source / "train.ipynb").exists():
+            raise SettingsError(
+                "inputs cannot be the notebooks' folder, which links to the book and to all "
+                "results. Put your pictures in a folder of their own."
+            )
+        if self.output:
+            plan_jobs([source], Path(self.output).expanduser(), videos=True)
+        elif not find_sources(source, ["picture", "video"])[0]:
+            raise SettingsError(f"inputs cannot be {self.inputs!r}: it holds no picture or video.")
 
 
 @dataclass(frozen=True)
