@@ -16,8 +16,8 @@ from torch import Tensor
 from n2d3_book.cost import resnets
 from n2d3_book.page import load_picture, sample_path
 from n2d3_core import enhance, export, translate
+from n2d3_core.enhancement.adaptation import Adaptation
 from n2d3_core.enhancement.config import choose_config
-from n2d3_core.enhancement.enhancer import Adaptation
 from n2d3_core.ops.devices import has_fast_bfloat16, move_to, pick_device
 from n2d3_core.physics.regions import disentangle_regions
 from n2d3_core.translation import degnce, transport

@@ -1,10 +1,12 @@
 from .experiments.evaluating import evaluate as evaluate
 from .experiments.training import configure_run as configure_run
 from .experiments.training import train as train
+from .inference.before_after import before_after as before_after
 from .inference.exporting import export as export
 from .inference.pictures import disentangle as disentangle
 from .inference.pictures import enhance as enhance
 from .inference.pictures import translate as translate
+from .inference.streaming import stream as stream
 from .inference.tasks import classify as classify
 from .inference.tasks import detect_faces as detect_faces
 from .inference.tasks import segment as segment

@@ -10,7 +10,7 @@ from pretend_gpu import GPU, GpuGenerator, pretend_gpu
 import n2d3_core
 from n2d3_book.page.explorer import Explorer
 from n2d3_core.enhancement import config as enhancer
-from n2d3_core.enhancement.enhancer import Adaptation
+from n2d3_core.enhancement.adaptation import Adaptation
 from n2d3_core.enhancement.losses.clip import load_scorer
 from n2d3_core.training.losses import Loss
 from n2d3_core.translation.config import PRESETS, TranslatorConfig

@@ -11,9 +11,9 @@ from benchmarks.plain_network import plain_forward
 from conftest import SAMPLES
 from n2d3_book.restoration import plain_control, psnr
 from n2d3_core import enhance
+from n2d3_core.enhancement.adaptation import Adaptation
 from n2d3_core.enhancement.config import EnhancerConfig, choose_config
 from n2d3_core.enhancement.denoising import noise_level
-from n2d3_core.enhancement.enhancer import Adaptation
 from n2d3_core.enhancement.losses import clip, visual
 from n2d3_core.enhancement.network import ImplicitNetwork
 from n2d3_core.enhancement.prompts import LOW_LIGHT, NORMAL_LIGHT

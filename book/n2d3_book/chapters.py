@@ -72,7 +72,7 @@ class Translate(_Files):
 
 @dataclass(frozen=True)
 class Enhance(_Files):
-    preset: Preset = "fast"
+    preset: Preset = "learnt"
 
 
 @dataclass(frozen=True)

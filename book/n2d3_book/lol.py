@@ -5,15 +5,12 @@ from pathlib import Path
 
 from torch import Tensor
 
-from n2d3_core.datasets.layout import MissingDataError, pictures_in
+from n2d3_core.datasets import pairs
 from n2d3_core.media.pictures import read_picture
 from n2d3_core.media.tensors import to_tensor
 
 
 def read_pairs(split: Path) -> Iterator[tuple[Tensor, Tensor]]:
     """The pictures (1, 3, H, W) of `split/low` and `split/high`, where `split` is `eval15`, say."""
-    high = {path.stem: path for path in pictures_in(split, "high")}
-    for low in pictures_in(split, "low"):
-        if low.stem not in high:
-            raise MissingDataError(f"{low} has no partner in {split / 'high'}")
-        yield to_tensor(read_picture(low)), to_tensor(read_picture(high[low.stem]))
+    for low, high in pairs.read(split).references.items():
+        yield to_tensor(read_picture(low)), to_tensor(read_picture(high))

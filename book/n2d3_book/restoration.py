@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from n2d3_core.augment.camera import brighten, gain_for_mean
 from n2d3_core.evaluation.estimates import Estimate, bootstrap_mean
+from n2d3_core.evaluation.fidelity import psnr
 from n2d3_core.evaluation.similarity import structural_similarity
 from n2d3_core.media.tensors import to_array
 
@@ -21,10 +21,6 @@ def plain_control(pictures: Tensor) -> Tensor:
     )
     pictures = torch.from_numpy(smooth).permute(0, 3, 1, 2)
     return brighten(pictures, gain_for_mean(pictures, 0.45, most=1e4)).clamp(0, 1)
-
-
-def psnr(result: Tensor, reference: Tensor) -> float:
-    return -10 * float(F.mse_loss(result, reference).log10())
 
 
 def score_pairs(

@@ -8,7 +8,7 @@ from torch import Tensor
 from n2d3_core.augment.camera import in_eight_bits
 from n2d3_core.augment.draws import log_uniform, normal, uniform
 from n2d3_core.ops.devices import constant
-from n2d3_core.ops.filters import neighbours_mean
+from n2d3_core.ops.filters import neighbours_mean, spread_over
 from n2d3_core.ops.srgb import to_encoded, to_linear
 
 _MOST_STOPS = 8.5
@@ -52,6 +52,8 @@ class Camera(NamedTuple):
         """The dark picture, in 8 bits."""
         signal = scene * self.light
         grain = normal(scene, scene.shape[1:], rng)
+        halved = normal(scene, (3, scene.shape[2] // 2, scene.shape[3] // 2), rng)
+        grain = torch.where(self.coarseness > 0.75, 1.1 * spread_over(halved, scene), grain)
         grain = (3**0.5 * grain.mean(1, keepdim=True)).lerp(grain, self.colour_noise)
         grain = grain.lerp(2.2 * neighbours_mean(grain), self.coarseness)
         noise = grain * (self.shot_noise * signal + self.read_noise**2).sqrt()

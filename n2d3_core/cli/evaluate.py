@@ -28,11 +28,11 @@ def evaluate(
 
     Args:
         results: A folder with a result for each held-out night picture, under its name.
-        dataset: bdd100k, alderley, gardens-point, webcams, bdd10k, bdd10k-small, samples,
-            folder, or your own reader as file.py:NAME.
+        dataset: bdd100k, alderley, gardens-point, webcams, bdd10k, bdd10k-small, lol, pairs,
+            samples, folder, or your own reader as file.py:NAME.
         data_root: The data set's own folder. Default: $N2D3_DATA/<dataset>, else data/<dataset>.
-        scores: Some of inception,dinov2,clip,objects,detector,lpips,ssim,webcam,sift,miou; or all;
-            or default, which leaves out the costly clip and detector.
+        scores: Some of inception,dinov2,clip,objects,detector,psnr,lpips,ssim,webcam,sift,miou;
+            or all; or default, which leaves out the costly clip and detector.
         segmenter: For mIoU: a segmenter of ours, or a Cityscapes model as ONNX.
         inception_weights: pt_inception-2015-12-05-6726825d.pth, for the standard FID and KID.
         partial: Score the results that are there, if some are missing.

@@ -5,7 +5,7 @@ import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -27,6 +27,7 @@ Translator = Annotated[
     Path | None,
     Parameter(help="A model file, a run folder, or CUT's *_net_G.pth. Default: the shipped model."),
 ]
+Strength = Annotated[float, Parameter(help="From 0, the input as it is, to 1, the whole result.")]
 Model = Annotated[Path, Parameter(help="The model file, or its run folder.")]
 
 
@@ -56,13 +57,17 @@ class Job(Placement):
     output: Annotated[Path, Parameter(name=["--output", "-o"])]
     """The folder for the results, or a file name for a single one."""
     overwrite: Overwrite = False
+    page: Path | None = None
+    """Also write this .html file, with each picture before and after under a divider."""
 
     def run(self, predictor: "Predictor", inputs: list[Path]) -> None:
+        from n2d3_core.inference.before_after import PageFile
         from n2d3_core.inference.jobs import describe_passed_over
         from n2d3_core.inference.runner import process_files
         from n2d3_core.progress import bars
-        from n2d3_core.training.distributed import gather
+        from n2d3_core.training.distributed import gather, rank
 
+        page = PageFile(self.page, self.overwrite) if self.page else None
         report = process_files(
             predictor,
             inputs,
@@ -72,19 +77,24 @@ class Job(Placement):
             overwrite=self.overwrite,
         )
         kept = f", {len(report.resumed)} of them before a stop" if report.resumed else ""
-        print(f"{len(report.done)} written to {self.output}{kept}")
+        same = f"; {len(report.unchanged)} needed no change" if report.unchanged else ""
+        print(f"{len(report.done)} written to {self.output}{kept}{same}")
         if report.passed_over:
             print(describe_passed_over(report.passed_over))
-        gather()
+        done = gather(report.done)
+        if page and rank() == 0:
+            page.write(done)
         report.raise_failures()
 
 
 @app.command
-def translate(inputs: Inputs, /, *, job: Job, model: Translator = None) -> None:
+def translate(
+    inputs: Inputs, /, *, job: Job, model: Translator = None, strength: Strength = 1.0
+) -> None:
     """Turn night pictures into day pictures of the same size, and videos likewise."""
     from n2d3_core.inference.pictures import translator
 
-    job.run(translator(model, job.device), inputs)
+    job.run(translator(model, job.device, strength=strength), inputs)
 
 
 @app.command
@@ -93,17 +103,19 @@ def enhance(
     /,
     *,
     job: Job,
-    preset: Preset = "fast",
+    preset: Preset = "learnt",
+    strength: Strength = 1.0,
     config: Annotated[EnhancerOverrides | None, PRESET_OPTIONS] = None,
 ) -> None:
     """Brighten dark pictures and videos, and remove their noise. Nothing is painted in.
 
     Args:
-        preset: fast is ours, paper is UniPrior's recipe, and colie is CoLIE's objective.
+        preset: learnt is our trained model, and fast our rules, which need no weights. paper is
+            UniPrior's test-time adaptation, and colie has CoLIE's objective.
     """
     from n2d3_core.inference.pictures import enhancer
 
-    job.run(enhancer(preset, job.device, **given_options(config)), inputs)
+    job.run(enhancer(preset, job.device, strength=strength, **given_options(config)), inputs)
 
 
 @app.command
@@ -170,11 +182,16 @@ def export(
     output: Annotated[Path, Parameter(name=["--output", "-o"], help="The .onnx file.")],
     model: Translator = None,
     overwrite: Overwrite = False,
+    method: Literal["translate", "enhance"] = "translate",
 ) -> None:
-    """Write a translator as ONNX, from RGB (1, 3, H, W) in [0, 1] to the same, at any size."""
+    """Write a model as ONNX, from RGB (1, 3, H, W) in [0, 1] to the same, at any size.
+
+    Args:
+        method: The command whose work the file does. enhance has its learnt preset.
+    """
     from n2d3_core.inference import exporting
 
-    exporting.export(output, model, overwrite)
+    exporting.export(output, model, overwrite, method)
     print(output)
 
 

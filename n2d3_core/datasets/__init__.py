@@ -9,6 +9,7 @@ from n2d3_core.datasets import (
     bdd100k,
     folder,
     gardens_point,
+    pairs,
     samples,
     street_scenes,
     webcams,
@@ -33,6 +34,8 @@ TRANSLATION: dict[str, Reader[Dataset]] = {
     "folder": Reader(folder.read, folder.LAYOUT, folder.SOURCE),
     "gardens-point": Reader(gardens_point.read, gardens_point.LAYOUT, gardens_point.SOURCE),
     "webcams": Reader(webcams.read, webcams.LAYOUT, webcams.SOURCE),
+    "lol": Reader(pairs.read_lol, pairs.LOL_LAYOUT, pairs.LOL_SOURCE),
+    "pairs": Reader(pairs.read, pairs.LAYOUT, pairs.SOURCE),
     "bdd10k": _for_translation(street_scenes.BDD10K),
     "bdd10k-small": _for_translation(street_scenes.FOLDER),
 }

@@ -9,7 +9,7 @@ from n2d3_core.datasets.crops import CropStream
 
 
 class PixelSampleStream(CropStream):
-    """Pictures are resized to cover a square `zoom` times the `side`. A part has `least` of that."""
+    """Pictures are resized to cover `zoom` times the `side`. A part spans `least` to all of it."""
 
     def __init__(
         self, paths: Sequence[Path], side: int, zoom: float, least: float, seed: Sequence[int]
@@ -20,5 +20,7 @@ class PixelSampleStream(CropStream):
     def _crop(self, picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         share = rng.uniform(self.least, 1)
         grid = share * np.arange(self.crop[0]) / self.crop[0]
-        rows, columns = ((n * (grid + rng.uniform(0, 1 - share))).astype(int) for n in picture.shape[:2])
+        rows, columns = (
+            (n * (grid + rng.uniform(0, 1 - share))).astype(int) for n in picture.shape[:2]
+        )
         return picture[rows[:, None], columns[:: rng.choice((-1, 1))]]

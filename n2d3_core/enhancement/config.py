@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from n2d3_core.training.settings import Positive, Weight, checked_fields, convert, refuse_unknown
 
-Preset = Literal["fast", "paper", "colie"]
+Preset = Literal["learnt", "fast", "paper", "colie"]
 
 
 @dataclass(frozen=True)
@@ -17,8 +17,10 @@ class EnhancerConfig:
 
     objective: Literal["uniprior", "colie"] = "uniprior"
     """CoLIE's spatial, smoothness and exposure terms act on V + f, and UniPrior's on the result."""
-    start: Literal["random", "metered"] = "random"
-    """Start from random weights, or from the curve that exposes the whole picture well."""
+    start: Literal["random", "metered", "learnt"] = "random"
+    """Start from random weights, from a curve that a rule chooses, or from the learnt meter's."""
+    stops: Annotated[float, Meta(ge=-5, le=5)] = 0.0
+    """Expose the result this many stops brighter, or below 0 darker."""
     steps: Annotated[int, Meta(ge=0, le=10_000)] = 5
     """Adam's steps on each picture."""
     learning_rate: Positive = 1e-5
@@ -52,7 +54,7 @@ class EnhancerConfig:
     curve_b: Annotated[float, Meta(ge=0, le=1)] = 0.3
     """The level that the exposure curve takes black to."""
     denoise: Annotated[float, Meta(ge=0, le=10)] = 0.0
-    """Strength of noise removal, relative to the noise that is measured."""
+    """Strength of noise removal. 1 suits most pictures, and 0 leaves the noise."""
 
     @property
     def is_light(self) -> bool:
@@ -86,6 +88,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "denoise": 1.0,
     },
 }
+PRESETS["learnt"] = PRESETS["fast"] | {"start": "learnt", "steps": 0}
 
 
 def choose_config(preset: str, changes: Mapping[str, object]) -> EnhancerConfig:

@@ -24,7 +24,9 @@ def denoise(picture: Tensor, strength: float) -> Tensor:
     tolerance = strength * noise_level(cv2.cvtColor(_array(picture), cv2.COLOR_RGB2GRAY))
     if tolerance < 1e-4:
         return picture
-    return with_margin(partial(_smooth, tolerance=tolerance), picture, reach=7)
+    clean = with_margin(partial(_smooth, tolerance=tolerance), picture.detach(), reach=7)
+    # OpenCV has no gradients, so the noise that it removes counts as a constant.
+    return clean + (picture - picture.detach()) if picture.requires_grad else clean
 
 
 def _array(picture: Tensor) -> np.ndarray:

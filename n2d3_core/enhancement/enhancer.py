@@ -1,139 +1,74 @@
-"""Test-time adaptation: fit a network to one picture, and apply it at the picture's own size."""
+"""Enhance pictures, by any preset."""
 
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from functools import cache, partial
 
 import torch
 from torch import Tensor
 
+from n2d3_core.enhancement.adaptation import Adaptation
 from n2d3_core.enhancement.config import EnhancerConfig
 from n2d3_core.enhancement.denoising import denoise
-from n2d3_core.enhancement.exposure_estimation import Exposure, estimate_exposure
-from n2d3_core.enhancement.losses import clip, visual
-from n2d3_core.enhancement.network import ImplicitNetwork
-from n2d3_core.enhancement.upsampling import fit_to_guide, follow_guide
-from n2d3_core.errors import SettingsError
+from n2d3_core.enhancement.letterbox import Letterbox
+from n2d3_core.enhancement.model import SAMPLE, EnhancerModel, load_enhancer
+from n2d3_core.enhancement.steady_exposure import SteadyExposure
+from n2d3_core.enhancement.tone_curve import PARAMETERS, apply_curve, with_more_stops
+from n2d3_core.media.paths import SHIPPED_ENHANCER
 from n2d3_core.media.tensors import without_autocast
-from n2d3_core.ops.adam import QuickAdam
-from n2d3_core.ops.resizing import resize
 from n2d3_core.ops.strips import with_enlarged
-from n2d3_core.physics.consistency import consistency_loss
-from n2d3_core.physics.regions import illuminance
-from n2d3_core.physics.signal_prior import standard_prior
-from n2d3_core.training.losses import Loss, weighted_sum
 
-_TINY = 1e-6
+
+@cache
+@torch.inference_mode(False)  # Or no later call could pass gradients through the kept weights.
+def shipped_enhancer(device: torch.device) -> EnhancerModel:
+    return load_enhancer(SHIPPED_ENHANCER, device)
 
 
 @without_autocast()
-def enhance_pictures(pictures: Tensor, config: EnhancerConfig) -> Tensor:
-    """(B, 3, H, W) in [0, 1]. One by one, so that no result depends on its neighbours."""
-    results = [Adaptation(picture, config).fit().result() for picture in pictures.split(1)]
+def enhance_pictures(
+    pictures: Tensor, config: EnhancerConfig, curve: Tensor | None = None
+) -> Tensor:
+    """(B, 3, H, W) in [0, 1]. One by one, so that no result depends on its neighbours.
+
+    A `curve` takes the place of the one that the learnt meter would choose.
+    """
+    one = partial(_learnt, curve=curve) if config.start == "learnt" else _adapted
+    results = [one(picture, config) for picture in pictures.split(1)]
     return torch.cat(results) if len(results) > 1 else results[0]
 
 
-class EnhancerOutputs(NamedTuple):
-    """The `enhanced` square and its V̂, `value`. `light` is V + f for CoLIE, and else V̂ again."""
+def steady_enhancer(config: EnhancerConfig) -> Callable[[Tensor], Callable[[Tensor], Tensor]]:
+    """From each frame of one video in turn, to the function that enhances it."""
+    steady = SteadyExposure()
 
-    enhanced: Tensor
-    value: Tensor
-    light: Tensor
+    def follow(frame: Tensor) -> Callable[[Tensor], Tensor]:
+        sample = Letterbox.of(frame).sample(frame, SAMPLE)
+        curve = steady(sample, shipped_enhancer(frame.device).choose_curve(sample))
+        return partial(enhance_pictures, config=config, curve=curve)
 
-
-class Adaptation:
-    """A fresh network for one picture (1, 3, H, W). It learns even under `no_grad`."""
-
-    @torch.inference_mode(False)
-    def __init__(self, picture: Tensor, config: EnhancerConfig) -> None:
-        self.picture, self.config = picture, config
-        self.small = resize(picture.detach(), (config.side, config.side)).clone()
-        self.value = illuminance(self.small)[0]
-        self.network = ImplicitNetwork(config.hidden).to(picture.device)
-        self.exposure: Exposure | None = None
-        self._shade = torch.ones_like(self.small[:, :1])
-        if config.start == "metered":
-            self.exposure = estimate_exposure(picture.detach())
-            self._shade = resize(self.exposure.small_shade, self.value.shape)
-            for weight in self.network.last.parameters():
-                torch.nn.init.zeros_(weight)
-        self.losses = _losses(config, self.small, self.value)
-        self._adam = QuickAdam(self.network.parameters(), config.learning_rate, config.weight_decay)
-
-    @torch.inference_mode(False)
-    @torch.enable_grad()
-    def fit(self) -> Self:
-        if any(loss.weight for loss in self.losses):
-            for _ in range(self.config.steps):
-                self._adam.descend(self.objective())
-        return self
-
-    def objective(self) -> Tensor:
-        """Eq. U6, for the network as it is."""
-        output = self.network(self.value)
-        enhanced = self._relight(self.small, output, self._shade)
-        value = illuminance(enhanced)[0]
-        light = self.value + output.sigmoid() if self.config.objective == "colie" else value
-        return weighted_sum(self.losses, EnhancerOutputs(enhanced, value, light))[0]
-
-    def result(self) -> Tensor:
-        """Gradients reach the picture through the fitted curve, and not through the fit."""
-
-        def at_full_size(part: Tensor, lines: Tensor, shade: Tensor) -> Tensor:
-            return self._relight(part, follow_guide(lines, illuminance(part)[:, None]), shade)
-
-        with torch.no_grad():
-            lines = fit_to_guide(self.network(self.value)[None, None], self.value[None, None])
-        if not lines.isfinite().all():
-            raise SettingsError("The enhancer's fit is not finite. Try a lower learning_rate.")
-        result = with_enlarged(at_full_size, self.picture, lines, self._shade)
-        # Noise that was not amplified is left alone.
-        amplified = 1 - 1 / float(self.exposure.gain.max()) if self.exposure else 1.0
-        if strength := self.config.denoise * amplified:
-            clean = denoise(result.detach(), strength)
-            # OpenCV has no gradients, so the noise that it removes counts as a constant.
-            result = clean + (result - result.detach()) if result.requires_grad else clean
-        return result.clamp_(0, 1)
-
-    def _relight(self, picture: Tensor, output: Tensor, shade: Tensor) -> Tensor:
-        """Eq. 1, V̂ = V / (V + f), with hue and saturation kept.
-
-        With an estimated exposure, the output only bends that estimate's curve.
-        """
-        if self.exposure is None:
-            return picture / (illuminance(picture)[:, None] + output.sigmoid() + _TINY)
-        return self.exposure.apply(picture, output.tanh(), shade)
+    return follow
 
 
-def _losses(config: EnhancerConfig, small: Tensor, value: Tensor) -> list[Loss[EnhancerOutputs]]:
-    """For the square `small`, whose V is `value`."""
-    colie = config.objective == "colie"
-    smoothness = visual.colie_smoothness_loss if colie else visual.smoothness_loss
-    prior = standard_prior(small) if config.consistency_weight else None
+def _adapted(picture: Tensor, config: EnhancerConfig) -> Tensor:
+    result = Adaptation(picture, config).fit().result()
+    if not config.stops:
+        return result
+    curve = with_more_stops(picture.new_zeros(1, PARAMETERS, 1, 1), config.stops)
+    return with_enlarged(partial(apply_curve, curve=curve), result).clamp(0, 1)
 
-    def exposure(out: EnhancerOutputs) -> Tensor:
-        if colie:
-            return visual.colie_exposure_loss(out.light)
-        return visual.exposure_loss(out.light, config.curve_a, config.curve_b)
 
-    def light_effect(out: EnhancerOutputs) -> Tensor:
-        return visual.light_effect_loss(out.value)
-
-    def consistency(out: EnhancerOutputs) -> Tensor | None:
-        if prior is None:
-            return None
-        return consistency_loss(standard_prior(out.enhanced), prior, config.alpha)
-
-    def prompted(out: EnhancerOutputs) -> Tensor:
-        scorer = clip.load_scorer(small.device)
-        if config.clip_loss == "push_pull":
-            return clip.push_pull_loss(scorer.cosines(out.enhanced))
-        return clip.intermediate_loss(scorer.cosines(out.enhanced), scorer.logit_scale)
-
-    return [
-        Loss("spatial", config.spatial_weight, lambda out: visual.spatial_loss(out.light, value)),
-        Loss("smoothness", config.smoothness_weight, lambda out: smoothness(out.light)),
-        Loss("exposure", config.exposure_weight, exposure),
-        Loss("sparsity", config.sparsity_weight, lambda out: out.value.mean()),
-        Loss("light_effect", config.light_effect_weight, light_effect),
-        Loss("consistency", config.consistency_weight, consistency),
-        Loss("clip", config.clip_weight, prompted),
-    ]
+def _learnt(picture: Tensor, config: EnhancerConfig, curve: Tensor | None) -> Tensor:
+    model, box = shipped_enhancer(picture.device), Letterbox.of(picture)
+    if curve is None:
+        curve = model.choose_curve(box.sample(picture, SAMPLE))
+    curve = with_more_stops(curve, config.stops)
+    if config.steps:
+        shown = Adaptation(picture, config, curve).fit().result()
+    else:
+        shown = with_enlarged(partial(apply_curve, curve=curve), picture)
+    result = model.clean(shown, picture, curve) if config.denoise else shown.clamp(0, 1)
+    if 0 < config.denoise < 1:
+        result = shown.clamp(0, 1).lerp(result, config.denoise)
+    if config.denoise > 1:
+        result = denoise(result, config.denoise - 1).clamp(0, 1)
+    return box.restore(result, picture)

@@ -52,5 +52,6 @@ class Meter(nn.Module):
         black = 0.01 * (black + 2 * black.mean(1, keepdim=True))
         curve = torch.cat([stops, 0.3 * tint, black, 2 * shape, 4 * hue, rest], 1)
         need = 4 * (need - level.log() - 1.1)
-        # Exactly zero for a picture that is surely well lit.
-        return curve * (1.4 * torch.sigmoid(need) - 0.3).clamp(0, 1), need
+        # Exactly zero for a picture that is surely well lit, or that holds nothing to show.
+        shows = sample.amax((1, 2, 3), keepdim=True) > 0
+        return curve * shows * (1.4 * torch.sigmoid(need) - 0.3).clamp(0, 1), need

@@ -4,22 +4,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from n2d3_core.augment.camera import in_eight_bits
-from n2d3_core.augment.draws import log_uniform, uniform
+from n2d3_core.augment.camera import in_eight_bits, vary_camera
+from n2d3_core.augment.draws import uniform
 from n2d3_core.augment.jpeg import compress
 from n2d3_core.augment.underexposure import Camera, draw_cameras
 from n2d3_core.enhancement.denoiser import Denoiser
 from n2d3_core.enhancement.meter import Meter
 from n2d3_core.enhancement.tone_curve import BLACK_LEVELS, apply_curve, with_more_stops
 from n2d3_core.ops.devices import move_to, send
-from n2d3_core.ops.filters import spread_over
 from n2d3_core.ops.muon import Muon
+from n2d3_core.ops.resizing import mean_level
 from n2d3_core.ops.srgb import to_encoded, to_linear
 
 _LEARNING_RATE = 2e-3
 _LIT_SHARE = 0.15
-_WELL_METERED = 0.51
-_NIGHT_STOPS = 2.2
+_WELL_METERED = 0.5
+_BRIGHT_NIGHT, _MOST_NIGHT_STOPS = 0.3, 3.5
 
 
 class _Step:
@@ -51,14 +51,13 @@ class MeterStep(_Step):
     ) -> dict[str, Tensor]:
         """`batch` holds samples of well-lit scenes and of night streets, in uint8."""
         scenes, nights = (send(part, self.device).contiguous() / 255 for part in batch)
-        *darkened, lit = _darkened(scenes, rng)
-        streets = _streets(nights[: len(nights) // 5], rng)
-        seen, clean, truth = map(torch.cat, zip(darkened, streets, strict=True))
+        darkened = _darkened(scenes, rng)
+        streets = _streets(nights[: len(nights) // 4], rng)
+        seen, clean, truth, needed = map(torch.cat, zip(darkened, streets, strict=True))
         curve, need = self.meter(_with_distractions(seen, rng))
-        needed = F.pad((~lit).flatten().float(), (0, len(streets[0])), value=1)
         return self._descend(
             tone=F.l1_loss(apply_curve(clean, curve), truth),
-            need=0.02 * F.binary_cross_entropy_with_logits(need.flatten(), needed),
+            need=0.02 * F.binary_cross_entropy_with_logits(need, needed.float()),
         )
 
 
@@ -88,14 +87,19 @@ class DenoiserStep(_Step):
             curve[:, BLACK_LEVELS] = curve[:, BLACK_LEVELS].mean(1, keepdim=True)
             truth = apply_curve(clean, curve).clamp(0, 1)
         result = self.denoiser(shown, curve[:, :1])
-        return self._descend(pixels=F.l1_loss(result, truth), structure=0.1 * _unlike(result, truth))
+        return self._descend(
+            pixels=F.l1_loss(result, truth), structure=0.1 * _unlike(result, truth)
+        )
 
 
 def _darkened(scenes: Tensor, rng: torch.Generator) -> tuple[Tensor, ...]:
-    """As seen, without noise, and well exposed; and which of them were left well lit."""
+    """As seen, without noise, and well exposed; and whether it needs a curve."""
     darkness, kind, saturation, contrast, bright = uniform(scenes, 5, rng).split(1, 1)
     lit = kind < _LIT_SHARE
     scenes = scenes.mean(1, keepdim=True).lerp(scenes, 0.6 + 0.6 * saturation).clamp(0, 1)
+    # A picture of one deep colour is dark in two channels, and still well lit.
+    dye = uniform(scenes, 3, rng) ** 2
+    scenes = torch.where(kind < 0.03, scenes**0.6 * dye / dye.amax(1, keepdim=True), scenes)
     camera = draw_cameras(scenes, (0.08 + 0.92 * darkness**0.75) * ~lit, rng)
     # What burnt out in the photograph may have been far brighter than white.
     burnt = ((scenes.amin(1, keepdim=True) - 0.88) / 0.12).clamp(min=0)
@@ -105,7 +109,7 @@ def _darkened(scenes: Tensor, rng: torch.Generator) -> tuple[Tensor, ...]:
     truth = truth + 0.4 * contrast * ~lit * truth * (1 - truth) * (2 * truth - 1)
     truth = truth.mean(1, keepdim=True).lerp(truth, camera.colourful)
     thinned = scene[..., ::2, ::2]
-    return camera.expose(scene, rng), camera.noiseless(thinned), truth, lit
+    return camera.expose(scene, rng), camera.noiseless(thinned), truth, ~lit
 
 
 def _good_exposure(scene: Tensor, camera: Camera) -> Tensor:
@@ -119,10 +123,14 @@ def _good_exposure(scene: Tensor, camera: Camera) -> Tensor:
 
 
 def _streets(nights: Tensor, rng: torch.Generator) -> tuple[Tensor, ...]:
-    """A night street is not underexposed: its sky is black. It gets a lift, and lamps keep their hue."""
-    linear, gain = to_linear(nights), 2**_NIGHT_STOPS
+    """A night street is not underexposed: its sky is black. It gets a lift that keeps each hue."""
+    nights = in_eight_bits(vary_camera(nights, 5, rng))
+    stops = (1.7 * torch.log2(_BRIGHT_NIGHT / (mean_level(nights) + 1e-3))).clamp(
+        0, _MOST_NIGHT_STOPS
+    )
+    linear, gain = to_linear(nights), 2**stops
     truth = to_encoded(gain * linear / (1 + (gain - 1) * linear.amax(1, keepdim=True)))
-    return nights, nights[..., ::2, ::2], truth[..., ::2, ::2]
+    return nights, nights[..., ::2, ::2], truth[..., ::2, ::2], stops > 0.2
 
 
 def _with_distractions(samples: Tensor, rng: torch.Generator) -> Tensor:
@@ -130,7 +138,7 @@ def _with_distractions(samples: Tensor, rng: torch.Generator) -> Tensor:
     side = torch.linspace(0, 1, samples.shape[2], device=samples.device)
     kind, x, y, width, height, ink = uniform(samples, 6, rng).split(1, 1)
     across, down = (side - x).abs(), (side[:, None] - y).abs()
-    at_an_edge = (side[:, None] - (0.5 + 0.47 * (2 * y - 1).sign() * (1 - 0.2 * y % 0.1))).abs()
+    at_an_edge = (side[:, None] - (0.2 * y - 0.1) % 1).abs()
     box = (across < 0.1 + 0.4 * width) & (at_an_edge < 0.01 + 0.04 * height)
     strokes = torch.rand(box.shape, generator=rng, device=samples.device) / (0.2 + 0.6 * ink)
     caption = box * (2 - 2 * strokes).clamp(0, 1)

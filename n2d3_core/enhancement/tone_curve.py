@@ -23,7 +23,9 @@ def apply_curve(pictures: Tensor, curve: Tensor) -> Tensor:
     pressed = added.lerp(added.amax(1, keepdim=True), torch.sigmoid(hue - 2)).clamp(min=0)
     raised = (light + added).clamp(min=0) / (pressed * (torch.sigmoid(shoulder + 1) / white) + 1)
     shown = (_power(raised + floor, 1 / _GAMMA) - toe).clamp(max=1)
-    shown = shown.addcmul(shown.addcmul(shown, shown, value=-1), (shown - 0.5) * (2 * contrast.tanh()))
+    shown = shown.addcmul(
+        shown.addcmul(shown, shown, value=-1), (shown - 0.5) * (2 * contrast.tanh())
+    )
     return shown.lerp(shown.mean(1, keepdim=True), -saturation)
 
 

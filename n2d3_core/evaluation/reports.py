@@ -13,6 +13,7 @@ _DECIMALS = {
     "ssim": 3,
     "mse": 3,
     "psnr": 2,
+    "psnr_matched": 2,
     "fd_dinov2": 0,
     "clip": 0,
     "webcam_lpips": 3,

@@ -9,12 +9,14 @@ import torch
 from torch import Tensor
 
 from n2d3_core.datasets.layout import Dataset
+from n2d3_core.datasets.pairs import Pairs
 from n2d3_core.datasets.webcams import Webcams
 from n2d3_core.errors import DataError, SettingsError, suggest
 from n2d3_core.evaluation import matching, realism, similarity
 from n2d3_core.evaluation.detection import Detector
 from n2d3_core.evaluation.engine import Engine, Metric, Tallies, Translated, tallies_of
 from n2d3_core.evaluation.estimates import Estimate
+from n2d3_core.evaluation.fidelity import Fidelity
 from n2d3_core.evaluation.objects import Objects
 from n2d3_core.evaluation.segmenting import MeanIoU, Segmenter
 from n2d3_core.media.pictures import to_eight_bits
@@ -23,7 +25,7 @@ from n2d3_core.progress import Progress, silent
 
 METRICS = (
     *("inception", "dinov2", "clip", "objects", "detector"),
-    *("lpips", "ssim", "webcam", "sift", "miou"),
+    *("psnr", "lpips", "ssim", "webcam", "sift", "miou"),
 )
 # By default no CLIP, which is a download of 600 MB, and no DETR, which takes a second a picture.
 _GROUPS = {"all": METRICS, "default": [m for m in METRICS if m not in ("clip", "detector")]}
@@ -146,6 +148,8 @@ def _metric(
             return realism.dinov2(device)
         case "clip":
             return realism.clip(device)
+        case "psnr" | "ssim" | "lpips" if isinstance(data, Pairs):
+            return Fidelity(name, data.references, device)
         case "lpips" if data.test.night:
             return similarity.lpips(device)
         case "ssim" if data.test.night:
@@ -163,6 +167,7 @@ def _metric(
     needs = {
         "objects": "boxes",
         "detector": "boxes",
+        "psnr": "pairs of a dark picture and its reference",
         "webcam": "pictures from fixed cameras",
         "sift": "same-place pairs",
         "miou": "masks, and a segmenter",

@@ -26,7 +26,8 @@ from n2d3_core.ops.resizing import bicubic
 _VGG = "vgg16.tv_in1k"
 _HEIGHT, _WIDTH = 256, 512  # Appendix D.
 _WEBCAM_WIDTH = 384
-_LPIPS = f"LPIPS 0.1 on timm/{_VGG}"
+LPIPS = f"LPIPS 0.1 on timm/{_VGG}"
+SSIM = "SSIM in Gaussian windows on RGB"
 
 
 def _similarity(
@@ -50,11 +51,11 @@ def structural_similarity(first: Tensor, second: Tensor) -> Tensor:
 
 def ssim(device: torch.device) -> Mean[Translated]:
     import_extra("torchmetrics", "evaluate")
-    return _similarity("ssim", "SSIM in Gaussian windows on RGB", structural_similarity, device)
+    return _similarity("ssim", SSIM, structural_similarity, device)
 
 
 def lpips(device: torch.device) -> Mean[Translated]:
-    return _similarity("lpips", _LPIPS, load_lpips(device), device)
+    return _similarity("lpips", LPIPS, load_lpips(device), device)
 
 
 def load_lpips(device: torch.device) -> Callable[[Tensor, Tensor], Tensor]:
@@ -96,7 +97,7 @@ class WebcamLpips(Metric[Translated]):
             return None
         pair = [_shrink(seen.result), day]
         tensors = (to_tensor(picture).to(self._device) for picture in pair)
-        return camera, float(disk_cached(_LPIPS, pair, lambda: self._distance(*tensors)))
+        return camera, float(disk_cached(LPIPS, pair, lambda: self._distance(*tensors)))
 
     def statistics(self, tallies: Sequence[tuple[str, float]]) -> dict[str, Statistic]:
         cameras, distances = map(np.array, zip(*tallies, strict=True))
@@ -110,7 +111,7 @@ class WebcamLpips(Metric[Translated]):
     def protocol(self, tallies: Sequence[tuple[str, float]]) -> str:
         return (
             f"{len(tallies)} results against their camera's median day at "
-            f"{_WEBCAM_WIDTH}x{_HEIGHT}, mean of {len(dict(tallies))} cameras, {_LPIPS}"
+            f"{_WEBCAM_WIDTH}x{_HEIGHT}, mean of {len(dict(tallies))} cameras, {LPIPS}"
         )
 
     def _median_day(self, camera: str) -> np.ndarray | None:

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from n2d3_core.enhancement.config import choose_config
-from n2d3_core.enhancement.enhancer import enhance_pictures
+from n2d3_core.enhancement.enhancer import enhance_pictures, steady_enhancer
 from n2d3_core.inference.models import find_model, open_translator
 from n2d3_core.inference.predictor import Predictor
 from n2d3_core.media.paths import AnyPath
@@ -16,7 +16,9 @@ from n2d3_core.physics.regions import REGION_COLOURS, disentangle_regions
 from n2d3_core.translation.resnet_generator import ResnetGenerator
 
 
-def translate(picture: Picture, model: AnyPath | None = None, device: str = "auto") -> Picture:
+def translate(
+    picture: Picture, model: AnyPath | None = None, device: str = "auto", *, strength: float = 1.0
+) -> Picture:
     """Turn a night picture into a day picture of the same size.
 
     Args:
@@ -25,29 +27,37 @@ def translate(picture: Picture, model: AnyPath | None = None, device: str = "aut
             bicubic resizing overshoots is clipped.
         model: The path of a model file. By default, the shipped model.
         device: `auto`, `cpu`, `mps`, `cuda` or `cuda:N`.
+        strength: From 0, the picture as it is, to 1, the whole result.
 
     Returns:
         The kind of picture that came in, in RGB. A path gives a PIL image. Gradients pass to a
         tensor that requires them. The arithmetic is float32, also under `torch.autocast`.
     """
     pictures, repack = unpack(picture)
-    return repack(translator(model, device)(pictures))
+    return repack(translator(model, device, strength=strength)(pictures))
 
 
 def enhance(
-    picture: Picture, preset: str = "fast", device: str = "auto", **settings: object
+    picture: Picture,
+    preset: str = "learnt",
+    device: str = "auto",
+    *,
+    strength: float = 1.0,
+    **settings: object,
 ) -> Picture:
-    """Brighten a dark picture, by test-time adaptation of a tiny network. Nothing is painted in.
+    """Brighten a dark picture, and remove its noise. Nothing is painted in.
 
-    Takes and returns the same pictures as `translate`. Gradients pass through the fitted curve
-    to a tensor that requires them; the curve itself and the noise that is removed are constants.
+    Takes and returns the same pictures as `translate`. Gradients pass to a tensor that requires
+    them, with the tone curve as a constant.
 
     Args:
-        preset: `fast` is ours, `paper` is UniPrior's recipe, and `colie` is CoLIE's objective.
-        settings: Changes to the preset, such as `steps=0`. See `n2d3 enhance --help`.
+        preset: `learnt` is our trained model, and `fast` our rules, which need no weights. `paper`
+            is UniPrior's test-time adaptation, and `colie` has CoLIE's objective.
+        strength: From 0, the picture as it is, to 1, the whole result.
+        settings: Changes to the preset, such as `stops=-1`. See `n2d3 enhance --help`.
     """
     pictures, repack = unpack(picture)
-    return repack(enhancer(preset, device, **settings)(pictures))
+    return repack(enhancer(preset, device, strength=strength, **settings)(pictures))
 
 
 def disentangle(picture: Picture, device: str = "auto") -> np.ndarray | Tensor:
@@ -59,7 +69,9 @@ def disentangle(picture: Picture, device: str = "auto") -> np.ndarray | Tensor:
     return with_ids_like(picture, disentangler(device)(unpack(picture)[0].detach()))
 
 
-def translator(model: AnyPath | None = None, device: str = "auto") -> Predictor:
+def translator(
+    model: AnyPath | None = None, device: str = "auto", *, strength: float = 1.0
+) -> Predictor:
     """`translate`, for `process_files`."""
     generator = open_translator(model, target := pick_device(device))
     return Predictor(
@@ -69,10 +81,13 @@ def translator(model: AnyPath | None = None, device: str = "auto") -> Predictor:
         model=find_model(model),
         takes_video=True,
         light=not isinstance(generator, ResnetGenerator),
+        strength=strength,
     )
 
 
-def enhancer(preset: str = "fast", device: str = "auto", **settings: object) -> Predictor:
+def enhancer(
+    preset: str = "learnt", device: str = "auto", *, strength: float = 1.0, **settings: object
+) -> Predictor:
     """`enhance`, for `process_files`."""
     config = choose_config(preset, settings)
     return Predictor(
@@ -81,6 +96,8 @@ def enhancer(preset: str = "fast", device: str = "auto", **settings: object) -> 
         name=repr(config),
         takes_video=True,
         light=config.is_light,
+        new_follower=partial(steady_enhancer, config) if config.start == "learnt" else None,
+        strength=strength,
     )
 
 

@@ -1,15 +1,17 @@
 """What the runner, the Python functions and the notebooks ask of a feature."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
+from msgspec import Meta
 from torch import Tensor
 
-from n2d3_core.media.tensors import to_array, without_autocast
+from n2d3_core.media.tensors import to_array, to_tensor, without_autocast
+from n2d3_core.training.settings import convert
 
 
 def as_picture(picture: np.ndarray, result: Tensor) -> np.ndarray:
@@ -34,8 +36,29 @@ class Predictor:
     takes_video: bool = False
     light: bool = False
     """It needs little more memory than its picture, so a CPU can work on several at once."""
+    new_follower: Callable[[], Callable[[Tensor], Callable[[Tensor], Tensor]]] | None = None
+    """A follower sees one video's frames in order, and gives a `predict` for each."""
+    strength: float = 1.0
+    """Below 1, that share of a predicted picture is blended into the input."""
+
+    def __post_init__(self) -> None:
+        convert("strength", self.strength, Annotated[float, Meta(ge=0, le=1)])
 
     @without_autocast()
     def __call__(self, pictures: Tensor) -> Any:
         pictures = pictures.to(self.device)
-        return self.predict(self.preprocess(pictures) if self.preprocess else pictures)
+        found: Any = self.predict(self.preprocess(pictures) if self.preprocess else pictures)
+        return found if self.strength == 1 else pictures.lerp(found, self.strength)
+
+    def following(self) -> Callable[[np.ndarray], "Predictor"]:
+        """For one video: from each frame in turn to its predictor, which any thread may run."""
+        if not self.new_follower:
+            return lambda _: self
+        follower = self.new_follower()
+
+        @torch.inference_mode()
+        @without_autocast()
+        def follow(frame: np.ndarray) -> Predictor:
+            return replace(self, predict=follower(to_tensor(frame).to(self.device)))
+
+        return follow

@@ -1,12 +1,13 @@
 """Apply a predictor to pictures, folders and videos, going on past those that cannot be read."""
 
 import errno
-import importlib.metadata
 import math
+import operator
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -39,13 +40,15 @@ class Report:
     """The files that were `done`, and a message for each of the `failures`.
 
     `resumed` are those among the done that a stopped run had finished. `passed_over` are a
-    folder's hidden files, and those of a kind that the predictor does not take.
+    folder's hidden files, and those of a kind that the predictor does not take. `unchanged`
+    are the pictures among the done whose result has their own pixels.
     """
 
     done: list[Job] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     resumed: list[Job] = field(default_factory=list)
     passed_over: list[Path] = field(default_factory=list)
+    unchanged: list[Job] = field(default_factory=list)
 
     def raise_failures(self) -> None:
         if self.failures:
@@ -79,7 +82,7 @@ def process_files(
         folder = folder.parent
     jobs = in_shard(jobs, shard)
     model = predictor.model and content_digest(predictor.model)
-    identity = ascii([predictor.name, model, shard, importlib.metadata.version("n2d3")])
+    identity = ascii([predictor.name, predictor.strength, model, shard, version("n2d3")])
     report, ledger = Report(passed_over=passed_over), Ledger(folder, overwrite)
     try:
         with open_journal(folder, identity, beside) as journal, Cores() as cores:
@@ -89,7 +92,7 @@ def process_files(
             report.done.extend(report.resumed)
             ledger.refuse_foreign(path for job in pending for path in job.results(beside))
             worker = _Worker(predictor, progress, cores)
-            for job, failure in worker.work_through(pending, partial(worker.write, ledger)):
+            for job, failure in worker.work_through(pending, partial(worker.write, ledger, report)):
                 if failure:
                     report.failures.append(failure)
                 else:
@@ -166,7 +169,7 @@ class _Worker:
         with self.cores.taken(pixels), torch.inference_mode():
             return finish(picture, self.predictor(to_tensor(picture))[0])
 
-    def write(self, ledger: Ledger, job: Job) -> None:
+    def write(self, ledger: Ledger, report: Report, job: Job) -> None:
         predictor = self.predictor
         if job.is_video:
             if not predictor.takes_video:
@@ -179,10 +182,16 @@ class _Worker:
             ledger.write(path, content)
         ledger.write(job.target, encode_picture(job.target, drawn, photo.tags))
         _name_further_pages(job.source, photo.pages)
+        if np.array_equal(drawn, photo.pixels):
+            report.unchanged.append(job)
 
     def _results(self, frames: Frames) -> Frames:
-        result = partial(self.predict, finish=self.predictor.draw)
-        return map_ahead(result, self.progress(frames, "frames"), self.cores.workers)
+        follow, draw = self.predictor.following(), self.predictor.draw
+        work = (
+            partial(replace(self, predictor=follow(frame)).predict, frame, draw)
+            for frame in self.progress(frames, "frames")
+        )
+        return map_ahead(operator.call, work, self.cores.workers)
 
 
 def _attempt(work: Callable[[Job], None], job: Job) -> str | None:

@@ -22,10 +22,11 @@ class TemporalSmoother:
     """Blends each result with the one before, moved by the optical flow between their inputs.
 
     Only where the moved input matches the new one, within its noise, and never across a cut.
-    It works on the encoder's Y, U and V, which have half as many values as RGB.
+    By default its planes are the encoder's Y, U and V, which have half as many values as RGB.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, to_rgb: np.ndarray = _YUV_TO_RGB) -> None:
+        self._to_rgb = to_rgb
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         self._flow.setFinestScale(1)
         self._before: tuple[np.ndarray, Planes] | None = None
@@ -42,18 +43,18 @@ class TemporalSmoother:
             flow = self._flow.calc(_grey(guide), _grey(old_guide), None)  # type: ignore[call-overload]
             trust = _trust(guide, *_moved([old_guide], flow))
             if trust.any():
-                _blend(planes, _moved(old_planes, flow), trust)
+                _blend(planes, _moved(old_planes, flow), trust, self._to_rgb)
                 result = [cv2.convertScaleAbs(plane) for plane in planes]
         self._before = guide, planes
         return result
 
 
-def _blend(planes: Planes, remembered: Planes, trust: np.ndarray) -> None:
+def _blend(planes: Planes, remembered: Planes, trust: np.ndarray, to_rgb: np.ndarray) -> None:
     """In place. `remembered` is used up."""
     changes = [np.subtract(old, new, out=old) for old, new in zip(remembered, planes, strict=True)]
     # A wrong flow can make the inputs match, and still drag a result's edges along.
     small = cv2.merge([_resized(change, trust.shape[::-1]) for change in changes])
-    agreement = _agreement(np.square(cv2.transform(small, _YUV_TO_RGB)), _TOLERATED_IN_RESULTS)
+    agreement = _agreement(np.square(cv2.transform(small, to_rgb)), _TOLERATED_IN_RESULTS)
     memory = _MEMORY * trust * agreement
     for plane, change in zip(planes, changes, strict=True):
         cv2.accumulateProduct(change, cv2.resize(memory, plane.shape[::-1]), plane)

@@ -9,6 +9,7 @@ AnyPath = str | os.PathLike[str]
 
 PACKAGE = Path(__file__).resolve().parents[1]
 SHIPPED_MODEL = PACKAGE / "models" / "night_to_day.safetensors"
+SHIPPED_ENHANCER = PACKAGE / "models" / "enhancer.safetensors"
 BDD100K_NOTICE = PACKAGE / "models" / "BDD100K_NOTICE.txt"
 
 

@@ -22,7 +22,9 @@ class UniPriorConfig(RunConfig):
     """Score on this data set's nights, as the paper does. Default: those of dataset."""
     test_root: str | None = field(default=None, metadata=UNRECORDED)
     """That data set's own folder. Default: as for data_root."""
-    enhancer: Literal["fast", "paper", "colie"] | None = field(default=None, metadata=UNRECORDED)
+    enhancer: Literal["learnt", "fast", "paper", "colie"] | None = field(
+        default=None, metadata=UNRECORDED
+    )
     """Also score the night with this preset of the enhancer in front of the network."""
 
     method: Literal["full", "prior", "twins", "day_only"] = "full"

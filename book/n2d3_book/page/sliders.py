@@ -1,6 +1,7 @@
 """What each chapter's sliders do to a picture."""
 
 from dataclasses import replace
+from functools import partial
 
 from torch import Tensor
 
@@ -13,7 +14,7 @@ from n2d3_core.inference.predictor import Predictor
 from n2d3_core.media.paths import AnyPath
 from n2d3_core.physics.regions import disentangle_regions
 
-_AMOUNT = Slider(1, 0, 1, 0.01)
+_STRENGTH, _STOPS = Slider(1, 0, 1, 0.01), Slider(0, -5, 5, 0.1)
 
 
 def explore_regions(photo: AnyPath) -> None:
@@ -32,24 +33,15 @@ def explore_regions(photo: AnyPath) -> None:
 def explore_translation(
     photo: AnyPath, model: AnyPath | None, device: str, output: AnyPath | None = None
 ) -> None:
-    def predictor(stops: float, amount: float) -> Predictor:
-        return _adjusted(translator(model, device), amount, stops)
+    def predictor(stops: float, strength: float) -> Predictor:
+        plain = translator(model, device, strength=strength)
+        gain = 2 ** (stops / GAMMA)
+        return replace(plain, predict=lambda night: plain.predict((gain * night).clamp(0, 1)))
 
-    sliders = {"stops": Slider(0, -5, 5, 0.1), "amount": _AMOUNT}
-    Explorer(predictor, photo, output, sliders).show()
+    Explorer(predictor, photo, output, {"stops": _STOPS, "strength": _STRENGTH}).show()
 
 
 def explore_enhancement(photo: AnyPath, preset: str, device: str, output: AnyPath | None) -> None:
-    def predictor(denoise: float, amount: float) -> Predictor:
-        return _adjusted(enhancer(preset, device, denoise=denoise), amount)
-
-    sliders = {"denoise": Slider(choose_config(preset, {}).denoise, 0, 4, 0.1), "amount": _AMOUNT}
-    Explorer(predictor, photo, output, sliders).show()
-
-
-def _adjusted(predictor: Predictor, amount: float, stops: float = 0) -> Predictor:
-    def predict(night: Tensor) -> Tensor:
-        night = (night * 2 ** (stops / GAMMA)).clamp(0, 1)
-        return night.lerp(predictor(night), amount)
-
-    return replace(predictor, predict=predict)
+    denoise = Slider(choose_config(preset, {}).denoise, 0, 4, 0.1)
+    sliders = {"stops": _STOPS, "denoise": denoise, "strength": _STRENGTH}
+    Explorer(partial(enhancer, preset, device), photo, output, sliders).show()

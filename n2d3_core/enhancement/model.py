@@ -1,0 +1,60 @@
+"""Ours: the learnt enhancer. A meter chooses a tone curve, and a denoiser cleans what it shows."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from n2d3_core.enhancement.denoiser import MULTIPLE, REACH, Denoiser
+from n2d3_core.enhancement.letterbox import Letterbox
+from n2d3_core.enhancement.meter import Meter
+from n2d3_core.enhancement.tone_curve import apply_curve
+from n2d3_core.media.model_files import load_network_file, save_tensors
+from n2d3_core.ops.strips import with_enlarged, with_margin
+
+KIND = "low-light enhancer"
+SAMPLE = 128
+_VISIBLE_GRAIN = 2 / 255
+
+
+class EnhancerModel(nn.Module):
+    """It takes one picture (1, 3, H, W) at a time."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.meter, self.denoiser = Meter(), Denoiser()
+
+    def forward(self, picture: Tensor) -> Tensor:
+        box = Letterbox.of(picture)
+        curve = self.choose_curve(box.sample(picture, SAMPLE))
+        shown = with_enlarged(partial(apply_curve, curve=curve), picture)
+        return box.restore(self.clean(shown, picture, curve), picture)
+
+    def choose_curve(self, sample: Tensor) -> Tensor:
+        curve: Tensor = self.meter(sample.detach())[0]
+        return curve
+
+    def clean(self, shown: Tensor, picture: Tensor, curve: Tensor) -> Tensor:
+        """`shown` is `picture` under `curve`. One that needs neither part stays as it is."""
+        height, width = shown.shape[2:]
+        padded = shown = shown.clamp(0, 1)
+        if torch.compiler.is_exporting() or height % MULTIPLE or width % MULTIPLE:
+            padded = F.pad(shown, (0, -width % MULTIPLE, 0, -height % MULTIPLE), mode="replicate")
+        denoise = partial(self.denoiser, stops=curve[:, :1])
+        cleaned = with_margin(denoise, padded, REACH)[:, :, :height, :width].clamp(0, 1)
+        if shown.is_cpu and not torch.compiler.is_exporting() and curve.any():
+            return cleaned
+        grain = (cleaned - shown).mean(1).abs().mean()
+        return cleaned.where((curve != 0).any() | (grain > _VISIBLE_GRAIN), picture)
+
+
+def save_enhancer(path: Path, model: EnhancerModel, provenance: Mapping[str, Any]) -> None:
+    save_tensors(path, model.state_dict(), KIND, provenance)
+
+
+def load_enhancer(path: Path, device: torch.device) -> EnhancerModel:
+    return load_network_file(path, KIND, lambda _: EnhancerModel(), device)

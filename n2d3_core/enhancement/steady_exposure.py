@@ -1,0 +1,33 @@
+"""Ours: a video's tone curve moves slowly, as a camera's exposure does, and jumps only at a cut."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+_FOLLOWING = 0.04  # Of the gap, in each frame: two thirds of it close in about a second.
+_CELLS = 16
+_LEAST_LIKENESS = 0.35
+_FAINT = 0.02  # Edges this weak are noise, and tell of no cut.
+
+
+class SteadyExposure:
+    def __init__(self) -> None:
+        self._before: tuple[Tensor, Tensor] | None = None
+
+    def __call__(self, sample: Tensor, curve: Tensor) -> Tensor:
+        """The curve to use for the next frame, from its sample and the curve that it wants."""
+        edges = _edges(sample)
+        if self._before:
+            old_edges, old_curve = self._before
+            likeness = (2 * (edges * old_edges).mean() + _FAINT) / (
+                (edges**2 + old_edges**2).mean() + _FAINT
+            )
+            curve = old_curve.lerp(curve, _FOLLOWING).where(likeness > _LEAST_LIKENESS, curve)
+        self._before = edges, curve
+        return curve
+
+
+def _edges(sample: Tensor) -> Tensor:
+    """Ratios of neighbouring cells, which more light leaves alone. No headlight counts for much."""
+    cells = (F.adaptive_avg_pool2d(sample, _CELLS).mean(1) + 2 / 255).log()
+    return torch.cat([(4 * cells.diff(dim=axis)).tanh().flatten() for axis in (1, 2)])
