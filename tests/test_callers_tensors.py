@@ -200,7 +200,7 @@ def test_a_generator_from_any_other_file_is_checked_too():
 
 def test_an_enhancer_that_diverges_says_so(picture):
     with pytest.raises(SettingsError, match="lower learning_rate"):
-        enhance(picture, learning_rate=1e37)
+        enhance(picture, steps=5, learning_rate=1e37)
 
 
 def test_a_command_that_loads_the_compiler_ends_quietly(tmp_path):

@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ from n2d3_core.enhancement.denoising import noise_level
 from n2d3_core.enhancement.losses import clip, visual
 from n2d3_core.enhancement.network import ImplicitNetwork
 from n2d3_core.enhancement.prompts import LOW_LIGHT, NORMAL_LIGHT
+from n2d3_core.enhancement.tone_curve import PARAMETERS, with_more_stops
 from n2d3_core.enhancement.upsampling import fit_to_guide, follow_guide
 from n2d3_core.errors import SettingsError
 from n2d3_core.media.pictures import list_pictures, read_picture, resize_picture
@@ -25,7 +27,8 @@ from n2d3_core.ops.resizing import resize
 
 # The published presets, on a small square and without the download.
 PRESETS = {
-    "fast": {},
+    "learnt": {"preset": "learnt", "steps": 2},
+    "fast": {"preset": "fast"},
     "paper": {"preset": "paper", "side": 32, "clip_weight": 0},
     "colie": {"preset": "colie", "side": 32, "steps": 5},
 }
@@ -34,6 +37,11 @@ PRESETS = {
 @pytest.fixture(params=PRESETS)
 def settings(request):
     return PRESETS[request.param]
+
+
+@pytest.fixture(params=["learnt", "fast"], name="enhance")
+def one_of_ours(request):
+    return partial(enhance, preset=request.param)
 
 
 @pytest.fixture(scope="module")
@@ -127,7 +135,9 @@ def test_paper_is_the_supplements_config_and_without_steps_a_fixed_curve(dark):
 
 def test_steps_lower_the_objective(dark, settings):
     changes = {name: value for name, value in settings.items() if name != "preset"}
-    adaptation = Adaptation(dark, choose_config(settings.get("preset", "fast"), changes))
+    curve = torch.zeros(1, PARAMETERS, 1, 1) if settings["preset"] == "learnt" else None
+    curve = curve if curve is None else with_more_stops(curve, 4)
+    adaptation = Adaptation(dark, choose_config(settings["preset"], changes), curve)
     before = adaptation.objective()
     assert adaptation.fit().objective() < before
 
@@ -150,7 +160,7 @@ def test_any_size_and_black_and_white_stay_finite(size, settings):
     assert 0 <= result.min() <= result.max() <= 1
 
 
-def test_the_default_brings_back_the_scene_and_removes_noise(day, dark):
+def test_ours_bring_back_the_scene_and_remove_noise(day, dark, enhance):
     result = enhance(dark)
     assert 0.38 < result.mean() < 0.5
     assert torch.stack([result.flatten(), day.flatten()]).corrcoef()[0, 1] > 0.95
@@ -161,7 +171,7 @@ def test_the_default_brings_back_the_scene_and_removes_noise(day, dark):
     )
 
 
-def test_well_lit_pictures_come_back_nearly_unchanged():
+def test_well_lit_pictures_come_back_nearly_unchanged(enhance):
     pictures = [
         resize_picture(read_picture(path), 96, 128) for path in list_pictures(SAMPLES / "day")
     ]
@@ -169,7 +179,7 @@ def test_well_lit_pictures_come_back_nearly_unchanged():
 
 
 @pytest.mark.parametrize("colour", [(200, 20, 20), (0, 0, 0)])
-def test_a_vivid_picture_is_not_taken_for_dark_and_black_stays_black(colour):
+def test_a_vivid_picture_is_not_taken_for_dark_and_black_stays_black(colour, enhance):
     picture = np.full((8, 8, 3), colour, np.uint8)
     assert np.array_equal(enhance(picture), picture)
 
@@ -180,21 +190,22 @@ def test_one_hot_pixel_hardly_moves_the_mean(dark, settings):
     assert abs(enhance(hot, **settings).mean() - enhance(dark, **settings).mean()) < 0.5 / 255
 
 
-def test_a_lamp_does_not_swell():
+@pytest.mark.parametrize(("preset", "lift"), [("fast", 2.5), ("learnt", 2)])
+def test_a_lamp_does_not_swell(preset, lift):
     rows = torch.arange(-64.0, 64)
     lamp = (
         (0.06 + 1.5 / (1 + (rows[:, None] ** 2 + rows**2) / 60)).clamp(max=1).expand(1, 3, -1, -1)
     )
-    result = enhance(lamp)
-    assert result.median() > 2.5 * lamp.median()
+    result = enhance(lamp, preset)
+    assert result.median() > lift * lamp.median()
     assert (result > 0.95).sum() < 1.5 * (lamp > 0.95).sum()
 
 
-def test_in_a_night_scene_what_lamps_light_keeps_its_level_and_colour():
+def test_fast_leaves_what_lamps_light_at_its_level_and_colour():
     scene = torch.full((1, 3, 128, 192), 0.03)
     scene[..., 20:60, 20:60] = torch.tensor([0.6, 0.15, 0.1]).view(3, 1, 1)
     scene[..., 36:44, 36:44] = 1
-    result = enhance(scene)
+    result = enhance(scene, "fast")
     assert result[..., 100, 150].mean() > 0.2
     assert result[0, :, 30, 30].tolist() == pytest.approx([0.6, 0.15, 0.1], abs=0.13)
 

@@ -50,7 +50,7 @@ def test_a_stopped_job_goes_on_but_redoes_what_has_changed(stopped, write_pictur
 
 def test_another_methods_results_are_never_taken_over(stopped):
     source, out = stopped
-    assert process_files(enhancer(steps=0), source, out).resumed == []
+    assert process_files(enhancer(steps=1), source, out).resumed == []
     assert process_files(translator(), source, out).resumed == []
     assert process_files(enhancer(), source, out).resumed == []
     assert np.array_equal(Image.open(out / "0.png"), enhance(source / "0.png"))

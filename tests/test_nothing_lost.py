@@ -43,7 +43,7 @@ def test_our_results_are_replaced_until_the_user_edits_them(tmp_path, write_pict
     write_clip(source / "b.mp4")
     process_files(enhancer(), source, out)
     shutil.copytree(out, moved, copy_function=shutil.copyfile)
-    assert len(process_files(enhancer(steps=0), source, moved).done) == 2
+    assert len(process_files(enhancer(steps=1), source, moved).done) == 2
     assert len(process_files(disentangler(), source / "trip", moved / "trip").done) == 1
     assert len(process_files(enhancer(), source, moved).done) == 2
     Image.open(edited := moved / "trip" / "a.png").rotate(5).save(edited)

@@ -58,6 +58,7 @@ def _adapted(picture: Tensor, config: EnhancerConfig) -> Tensor:
 
 
 def _learnt(picture: Tensor, config: EnhancerConfig, curve: Tensor | None) -> Tensor:
+    picture = picture.contiguous()  # Planes, over which one value broadcasts several times as fast.
     model, box = shipped_enhancer(picture.device), Letterbox.of(picture)
     if curve is None:
         curve = model.choose_curve(box.sample(picture, SAMPLE))

@@ -18,9 +18,8 @@ class Letterbox(NamedTuple):
     @classmethod
     def of(cls, picture: Tensor) -> Self:
         """For one picture (1, 3, H, W)."""
-        values = picture[0].detach().permute(1, 2, 0)
-        # In this order, every pass but the last two runs along the memory.
-        return cls(_scene(values.flatten(1).amax(1)), _scene(values.amax(0).amax(1)))
+        values = picture[0].detach().contiguous()
+        return cls(_scene(values.amax(2).amax(0)), _scene(values.amax((0, 1))))
 
     def sample(self, picture: Tensor, side: int) -> Tensor:
         """A square of evenly spread single pixels of the scene."""

@@ -37,8 +37,9 @@ def stream(
 def _results(predictor: Predictor, frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     size = None
     for frame in frames:
-        if not isinstance(frame, np.ndarray) or frame.dtype != np.uint8 or frame.shape[2:] != (3,):
-            found = f"{frame.dtype} {frame.shape}" if isinstance(frame, np.ndarray) else type(frame)
+        is_array = isinstance(frame, np.ndarray)
+        if not (is_array and frame.dtype == np.uint8 and frame.shape[2:] == (3,) and frame.size):
+            found = f"{frame.dtype} {frame.shape}" if is_array else type(frame)
             raise PictureError(f"a frame must be a uint8 RGB array (H, W, 3), not {found}")
         if frame.shape != size:
             size, follow = frame.shape, predictor.following()
