@@ -58,7 +58,7 @@ def enhancers() -> Rows:
     plain = Adaptation(dark, choose_config("colie", {}))
     plain.network.forward = partial(plain_forward, plain.network)  # type: ignore[method-assign]
     times = {"CoLIE, 100 steps, plain form": best_seconds(lambda: plain.fit().result(), 1)}
-    for preset in ("paper", "fast"):
+    for preset in ("paper", "fast", "learnt"):
         times[f"`{preset}`"] = best_seconds(partial(enhance, dark, preset, "cpu"), 4)
     return _beside_the_first(times)
 

@@ -7,7 +7,7 @@ from n2d3_core.inference.pictures import enhance, translate
 
 FRONT_ENDS: dict[str, Callable[[Any], Any]] = {
     "as it is": lambda night: night,
-    "enhanced": enhance,
+    "enhanced": lambda night: enhance(night, "fast"),
     "translated": translate,
-    "enhanced, then translated": lambda night: translate(enhance(night)),
+    "enhanced, then translated": lambda night: translate(enhance(night, "fast")),
 }

@@ -89,7 +89,11 @@ def _unshuffled(maps: Tensor) -> Tensor:
 
 
 def _mixed(pictures: Tensor, matrix: Tensor) -> Tensor:
-    return matrix.expand(len(pictures), -1, -1).bmm(pictures.flatten(2)).unflatten(2, pictures.shape[2:])
+    return (
+        matrix.expand(len(pictures), -1, -1)
+        .bmm(pictures.flatten(2))
+        .unflatten(2, pictures.shape[2:])
+    )
 
 
 def _with_below(maps: Tensor, below: Tensor) -> Tensor:
