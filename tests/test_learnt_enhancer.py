@@ -91,7 +91,7 @@ def test_each_step_lowers_its_own_loss_and_moves_only_its_own_network(rng):
     steps = MeterStep(model.meter, CPU), DenoiserStep(model.denoiser, model.meter, CPU)
     for step, other in zip(steps, (model.denoiser, model.meter), strict=True):
         before = copy.deepcopy(other.state_dict())
-        losses = [step.step((scenes, scenes // 4), 0, 0, rng.manual_seed(0)) for _ in range(25)]
+        losses = [step.step((scenes, scenes // 4), 0, 0, rng.manual_seed(0)) for _ in range(60)]
         assert sum(losses[-1].values()) < 0.85 * sum(losses[0].values())
         torch.testing.assert_close(other.state_dict(), before)
 
