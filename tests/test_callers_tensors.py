@@ -1,6 +1,7 @@
 """Tensors as other people's training code holds them, and models that have gone wrong."""
 
 import math
+import os
 import subprocess
 import sys
 from functools import partial
@@ -211,3 +212,12 @@ def test_a_command_that_loads_the_compiler_ends_quietly(tmp_path):
         text=True,
     )
     assert (ended.returncode, "leaked" in ended.stderr) == (0, False)
+
+
+def test_a_hub_timeout_of_for_ever_is_one_that_the_system_can_wait_for():
+    script = (
+        "import select, huggingface_hub.constants as hub, n2d3_core.media.pretrained;"
+        "ready = select.poll(); ready.register(1); ready.poll(1000 * hub.HF_HUB_ETAG_TIMEOUT)"
+    )
+    settings = os.environ | {"HF_HUB_ETAG_TIMEOUT": "1500000000"}
+    subprocess.run([sys.executable, "-c", script], env=settings, capture_output=True, check=True)

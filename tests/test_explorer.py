@@ -83,7 +83,7 @@ def test_a_failure_is_shown_as_text_and_keeps_the_picture(dimmer, night, tmp_pat
 def test_each_chapters_sliders_start_at_its_plain_result_and_change_it(shown, night, tmp_path):
     night.resize((60, 100)).save(photo := tmp_path / "a.png")
     page.explore_translation(photo, None, "cpu")
-    page.explore_enhancement(photo, "fast", "cpu", None)
+    page.explore_enhancement(photo, "learnt", "cpu", None)
     page.explore_regions(photo)
     for explorer in shown:
         explorer.save.click()

@@ -11,6 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from n2d3_core.ops.convolutions import Convolution, Pointwise
+from n2d3_core.ops.resizing import enlarge
+
 MULTIPLE = 16
 REACH = 80
 _WIDTHS = 16, 24, 48, 48
@@ -27,13 +30,13 @@ class Denoiser(nn.Module):
         super().__init__()
         self.register_buffer("colours", F.normalize(torch.tensor(_ORTHOGONAL_COLOURS)))
         self.first = _layer(5, _WIDTHS[0])
-        self.read = nn.ModuleList([_Pointwise(15, _WIDTHS[1]), _Pointwise(19, _WIDTHS[2])])
-        self.down = nn.ModuleList(nn.Conv2d(*pair, 2, 2) for pair in pairwise(_WIDTHS))
+        self.read = nn.ModuleList([Pointwise(15, _WIDTHS[1]), Pointwise(19, _WIDTHS[2])])
+        self.down = nn.ModuleList(Convolution(*pair, 2, 2) for pair in pairwise(_WIDTHS))
         self.encode = nn.ModuleList(_layer(width, width) for width in _WIDTHS[1:])
-        self.narrow = nn.ModuleList(_Pointwise(wide, thin) for thin, wide in pairwise(_WIDTHS))
+        self.narrow = nn.ModuleList(Pointwise(wide, thin) for thin, wide in pairwise(_WIDTHS))
         self.decode = nn.ModuleList(_layer(width, width) for width in _WIDTHS[:3])
         self.heads = nn.ModuleList(
-            nn.Linear(_WIDTHS[level], 2 * count) for level, count in enumerate(_BAND_CHANNELS)
+            Pointwise(_WIDTHS[level], 2 * count) for level, count in enumerate(_BAND_CHANNELS)
         )
         for weight in self.heads.parameters():
             nn.init.zeros_(weight)
@@ -56,8 +59,7 @@ class Denoiser(nn.Module):
         maps, cleaned = self.encode[-1](self.down[-1](levels[-1])), []
         for level in reversed(range(len(bands))):
             maps = self.decode[level](_with_below(levels[level], self.narrow[level](maps)))
-            head = self.heads[level]
-            gates, added = (_mixed(maps, head.weight) + head.bias[:, None, None]).chunk(2, 1)
+            gates, added = self.heads[level](maps).contiguous().chunk(2, 1)
             band = (0.03 * added).addcmul_(torch.sigmoid(gates + 1), bands[level], value=1.1)
             cleaned.append(F.pixel_shuffle(band, 2))
         for band in cleaned[:-1]:
@@ -65,15 +67,8 @@ class Denoiser(nn.Module):
         return _doubled(_mixed(base, self.colours.T)).add_(cleaned[-1], alpha=3**-0.5)
 
 
-class _Pointwise(nn.Linear):
-    """A 1 × 1 convolution, in the form that a CPU runs fastest on channels-last maps."""
-
-    def forward(self, maps: Tensor) -> Tensor:
-        return super().forward(maps.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
-
-
 def _layer(inputs: int, outputs: int) -> nn.Sequential:
-    layer = nn.Conv2d(inputs, outputs, 3, padding=1)
+    layer = Convolution(inputs, outputs, 3, padding=1)
     nn.init.kaiming_normal_(layer.weight, a=0.1)
     return nn.Sequential(layer, nn.LeakyReLU(0.1, inplace=True))
 
@@ -89,18 +84,15 @@ def _unshuffled(maps: Tensor) -> Tensor:
 
 
 def _mixed(pictures: Tensor, matrix: Tensor) -> Tensor:
-    return (
-        matrix.expand(len(pictures), -1, -1)
-        .bmm(pictures.flatten(2))
-        .unflatten(2, pictures.shape[2:])
-    )
+    first, second, third = zip(pictures.split(1, 1), matrix.T[..., None, None], strict=True)
+    return torch.mul(*first).addcmul_(*second).addcmul_(*third)
 
 
 def _with_below(maps: Tensor, below: Tensor) -> Tensor:
     """Their sum, with each value of `below` under four of `maps`."""
-    cells = maps.permute(0, 2, 3, 1).unflatten(2, (-1, 2)).unflatten(1, (-1, 2))
-    added = cells + below.permute(0, 2, 3, 1)[:, :, None, :, None]
-    return added.flatten(3, 4).flatten(1, 2).permute(0, 3, 1, 2)
+    rows = torch.cat([below.permute(0, 2, 3, 1)] * 2, 3).flatten(2)[:, :, None]
+    added = maps.permute(0, 2, 3, 1).flatten(2).unflatten(1, (-1, 2)) + rows
+    return added.flatten(1, 2).unflatten(2, (-1, maps.shape[1])).permute(0, 3, 1, 2)
 
 
 def _halved(maps: Tensor) -> Tensor:
@@ -110,4 +102,4 @@ def _halved(maps: Tensor) -> Tensor:
 
 
 def _doubled(maps: Tensor) -> Tensor:
-    return F.interpolate(maps, scale_factor=2, mode="bilinear")
+    return enlarge(maps, [2 * side for side in maps.shape[2:]])

@@ -5,6 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from n2d3_core.enhancement.tone_curve import PARAMETERS
+from n2d3_core.ops.convolutions import Convolution, Pointwise
+from n2d3_core.ops.resizing import mean_level
 from n2d3_core.ops.srgb import to_linear
 
 _CELLS = 16
@@ -19,33 +21,33 @@ class Meter(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.pixels = nn.Sequential(nn.Linear(7, 16), nn.ReLU(), nn.Linear(16, 16), nn.ReLU())
+        self.pixels = nn.Sequential(Pointwise(7, 16), nn.ReLU(), Pointwise(16, 16), nn.ReLU())
         self.places = nn.Sequential(
-            *(nn.Conv2d(16, _WIDTH // 2, 3, padding=1), nn.ReLU()),
-            *(nn.Conv2d(_WIDTH // 2, _WIDTH, 2, 2), nn.ReLU()),
-            *(nn.Conv2d(_WIDTH, _WIDTH, 3, padding=1), nn.ReLU()),
+            *(Convolution(16, _WIDTH // 2, 3, padding=1), nn.ReLU()),
+            *(Convolution(_WIDTH // 2, _WIDTH, 2, 2), nn.ReLU()),
+            *(Convolution(_WIDTH, _WIDTH, 3, padding=1), nn.ReLU()),
         )
-        self.attention = nn.Conv2d(_WIDTH, 1, 1)
+        self.attention = Convolution(_WIDTH, 1, 1)
         self.scene = nn.Sequential(
-            nn.Linear(2 * _WIDTH + 16, 128), nn.GELU(), nn.Linear(128, 128), nn.GELU()
+            Pointwise(2 * _WIDTH + 16, 128), nn.GELU(), Pointwise(128, 128), nn.GELU()
         )
-        self.head = nn.Linear(128, PARAMETERS + 1)
+        self.head = Pointwise(128, PARAMETERS + 1)
         for weight in self.head.parameters():
             nn.init.zeros_(weight)
 
     def forward(self, sample: Tensor) -> tuple[Tensor, Tensor]:
         """The curve for a square of a multiple of 16 pixels, and the logit that it needs one."""
         # A mean of fourth roots, which a lamp or a caption moves little.
-        level = (sample + _NEAR_BLACK).sqrt().sqrt().mean((1, 2, 3), keepdim=True) ** 4
+        level = mean_level((sample + _NEAR_BLACK).sqrt().sqrt()) ** 4
         relative = ((sample + _NEAR_BLACK) / level).log()
         grey = relative.mean(1, keepdim=True)
         inputs = [relative, 3 * (relative - grey), (level.log() + 2.5).expand_as(grey)]
-        pixels = self.pixels(torch.cat(inputs, 1).permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        pixels = self.pixels(torch.cat(inputs, 1).contiguous(memory_format=torch.channels_last))
         cells = F.avg_pool2d(pixels, sample.shape[2] // _CELLS)
         places = self.places(cells)
         weights = self.attention(places).flatten(2).softmax(2)
         summary = [(places.flatten(2) * weights).sum(2), places.mean((2, 3)), cells.mean((2, 3))]
-        found = self.head(self.scene(torch.cat(summary, 1)))[..., None, None]
+        found = self.head(self.scene(torch.cat(summary, 1)[..., None, None]))
 
         need, stops, tint, black, shape, hue, rest = found.split((1, 1, 3, 3, 2, 1, 2), 1)
         stops = (2 * stops + torch.log2(_MIDDLE_GREY / to_linear(level))).clamp(max=_MOST_STOPS)

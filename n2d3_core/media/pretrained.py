@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 import torch
+from huggingface_hub import constants as hub
 from torch import Tensor, nn
 
 from n2d3_core.errors import ModelError, SettingsError
@@ -14,6 +15,10 @@ from n2d3_core.media.model_files import refuse_non_finite_weights
 from n2d3_core.ops.devices import move_to
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+# Behind a slow mirror, people set this to "for ever". The system can wait for a connection for
+# only 2³¹ ms, and beyond that every download fails with an OverflowError.
+hub.HF_HUB_ETAG_TIMEOUT = min(hub.HF_HUB_ETAG_TIMEOUT, 2_000_000)
 
 
 def full_name(name: str) -> str:
