@@ -19,6 +19,7 @@ from n2d3_core.ops.strips import with_enlarged, with_margin
 KIND = "low-light enhancer"
 SAMPLE = 128
 _VISIBLE_GRAIN = 2 / 255
+_KEPT_GRAIN = 0.1  # Faint texture hides in it, and without any a surface looks like plastic.
 
 
 class EnhancerModel(nn.Module):
@@ -45,7 +46,8 @@ class EnhancerModel(nn.Module):
         if torch.compiler.is_exporting() or height % MULTIPLE or width % MULTIPLE:
             padded = F.pad(shown, (0, -width % MULTIPLE, 0, -height % MULTIPLE), mode="replicate")
         denoise = partial(self.denoiser, stops=curve[:, :1])
-        cleaned = with_margin(denoise, padded, REACH)[:, :, :height, :width].clamp(0, 1)
+        cleaned = with_margin(denoise, padded, REACH)[:, :, :height, :width]
+        cleaned = cleaned.lerp(shown, _KEPT_GRAIN).clamp(0, 1)
         if shown.is_cpu and not torch.compiler.is_exporting() and curve.any():
             return cleaned
         grain = (cleaned - shown).mean(1).abs().mean()
