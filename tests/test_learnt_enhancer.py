@@ -33,10 +33,10 @@ def photo(name, height=240, width=320):
     return resize_picture(read_picture(SAMPLES / "day" / f"{name}.jpg"), height, width)
 
 
-def underexposed(day, stops=5, noise=1.2, coarseness=1):
+def underexposed(day, stops=5, noise=1.2, coarseness=1, seed=0):
     """By another recipe than training's: a plain gamma, and noise in levels of 255."""
     height, width = day.shape[:2]
-    grain = np.random.default_rng(0).normal(
+    grain = np.random.default_rng(seed).normal(
         0, noise, (height // coarseness, width // coarseness, 3)
     )
     grain = resize_picture(grain.astype(np.float32), height, width)
@@ -97,23 +97,27 @@ def test_each_step_lowers_its_own_loss_and_moves_only_its_own_network(rng):
 
 
 def grain_left(spoil):
-    """The fine error that denoising leaves, as a share of that without it."""
+    """How much of the difference between two noisy takes is left. It must not cost accuracy."""
     day = photo("street_e1")
-    errors = (enhance(spoil(day), denoise=x) - day.astype(np.float32) for x in (1, 0))
-    with_it, without = ((x - cv2.GaussianBlur(x, (0, 0), 3)).std() for x in errors)
-    return with_it / without
+    cleaned, plain = (
+        [enhance(spoil(day, seed=seed), denoise=x).astype(np.float32) for seed in (0, 1)]
+        for x in (1, 0)
+    )
+    fine = [x - cv2.GaussianBlur(x, (0, 0), 3) for x in (cleaned[0] - day, plain[0] - day)]
+    assert fine[0].std() < fine[1].std()
+    return np.subtract(*cleaned).std() / np.subtract(*plain).std()
 
 
 def strong_grain_goes():
-    return grain_left(partial(underexposed, noise=5)) < 0.5
+    return grain_left(partial(underexposed, noise=5)) < 0.35
 
 
 def coarse_grain_goes():
-    return grain_left(partial(underexposed, noise=6, coarseness=2)) < 0.65
+    return grain_left(partial(underexposed, noise=6, coarseness=2)) < 0.45
 
 
 def compressed_grain_goes():
-    return grain_left(lambda day: as_jpeg(underexposed(day, noise=6), 70)) < 0.75
+    return grain_left(lambda day, seed: as_jpeg(underexposed(day, noise=6, seed=seed), 70)) < 0.6
 
 
 def a_bright_grainy_picture_is_cleaned_and_a_clean_one_left():
