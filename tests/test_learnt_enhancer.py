@@ -181,11 +181,12 @@ def test_a_black_sky_is_no_bar():
     assert all(map(torch.all, Letterbox.of(night)))
 
 
-def test_strips_give_the_whole_pictures_result(monkeypatch):
-    dark = to_tensor(underexposed(photo("street_e1", 2700, 48)))
-    in_strips = enhance(dark)
-    monkeypatch.setattr("n2d3_core.enhancement.model.with_margin", lambda work, x, _: work(x))
-    torch.testing.assert_close(in_strips, enhance(dark), atol=1e-4, rtol=0)
+@pytest.mark.parametrize("size", [(2700, 50), (50, 2700)])
+def test_tiles_give_the_whole_pictures_result(size, monkeypatch):
+    dark = to_tensor(underexposed(photo("street_e1", *size)))
+    in_tiles = enhance(dark)
+    monkeypatch.setattr("n2d3_core.enhancement.model.in_tiles", lambda work, x, _: work(x))
+    torch.testing.assert_close(in_tiles, enhance(dark), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("preset", ["learnt", "fast"])

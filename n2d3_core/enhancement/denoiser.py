@@ -15,7 +15,7 @@ from n2d3_core.ops.convolutions import Convolution, Pointwise
 from n2d3_core.ops.resizing import enlarge
 
 MULTIPLE = 16
-REACH = 80
+REACH = 64
 _WIDTHS = 16, 24, 48, 48
 _BAND_CHANNELS = 4, 12, 12  # Four pixels each.
 _ORTHOGONAL_COLOURS = (1.0, 1.0, 1.0), (1.0, 0.0, -1.0), (1.0, -2.0, 1.0)

@@ -14,7 +14,7 @@ from n2d3_core.enhancement.letterbox import Letterbox
 from n2d3_core.enhancement.meter import Meter
 from n2d3_core.enhancement.tone_curve import apply_curve
 from n2d3_core.media.model_files import load_network_file, save_tensors
-from n2d3_core.ops.strips import with_enlarged, with_margin
+from n2d3_core.ops.strips import in_tiles, with_enlarged
 
 KIND = "low-light enhancer"
 SAMPLE = 128
@@ -41,17 +41,19 @@ class EnhancerModel(nn.Module):
 
     def clean(self, shown: Tensor, picture: Tensor, curve: Tensor) -> Tensor:
         """`shown` is `picture` under `curve`. One that needs neither part stays as it is."""
+        cleaned = in_tiles(partial(self._denoise, stops=curve[:, :1]), shown, REACH)
+        if shown.is_cpu and not torch.compiler.is_exporting() and curve.any():
+            return cleaned
+        grain = (cleaned.mean(1) - shown.mean(1)).abs().mean()
+        return cleaned.where((curve != 0).any() | (grain > _VISIBLE_GRAIN), picture)
+
+    def _denoise(self, shown: Tensor, stops: Tensor) -> Tensor:
         height, width = shown.shape[2:]
         padded = shown = shown.clamp(0, 1)
         if torch.compiler.is_exporting() or height % MULTIPLE or width % MULTIPLE:
             padded = F.pad(shown, (0, -width % MULTIPLE, 0, -height % MULTIPLE), mode="replicate")
-        denoise = partial(self.denoiser, stops=curve[:, :1])
-        cleaned = with_margin(denoise, padded, REACH)[:, :, :height, :width]
-        cleaned = cleaned.lerp(shown, _KEPT_GRAIN).clamp(0, 1)
-        if shown.is_cpu and not torch.compiler.is_exporting() and curve.any():
-            return cleaned
-        grain = (cleaned - shown).mean(1).abs().mean()
-        return cleaned.where((curve != 0).any() | (grain > _VISIBLE_GRAIN), picture)
+        cleaned: Tensor = self.denoiser(padded, stops)[:, :, :height, :width]
+        return cleaned.lerp(shown, _KEPT_GRAIN).clamp_(0, 1)
 
 
 def save_enhancer(path: Path, model: EnhancerModel, provenance: Mapping[str, Any]) -> None:

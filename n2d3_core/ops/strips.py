@@ -63,6 +63,15 @@ def with_margin(
     return result
 
 
+def in_tiles(function: Callable[[Tensor], Tensor], pictures: Tensor, reach: int) -> Tensor:
+    """`with_margin` along both axes, for a function that looks far or needs much memory."""
+
+    def by_columns(strip: Tensor) -> Tensor:
+        return with_margin(lambda tile: function(tile.mT).mT, strip.mT, reach).mT
+
+    return with_margin(by_columns, pictures, reach)
+
+
 def _rows(maps: Tensor, centres: Tensor) -> Tensor:
     """Linear interpolation at these shares of the height, as one small product."""
     places = (centres * maps.shape[2] - 0.5).clamp(0, maps.shape[2] - 1)
