@@ -4,7 +4,10 @@ python benchmarks/enhancer_scores.py DATA   # It holds lol and bdd100k.
 """
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
+
+from torch import Tensor
 
 from n2d3_book.restoration import plain_control
 from n2d3_book.tables import tables_folder
@@ -19,7 +22,7 @@ from n2d3_core.progress import bars
 
 def main(data: Path) -> None:
     device = pick_device()
-    functions = {
+    functions: dict[str, Callable[[Tensor], Tensor]] = {
         "plain control": plain_control,
         "fast, zero steps": enhancer("fast", steps=0),
         "fast": enhancer("fast"),

@@ -114,7 +114,9 @@ def colours_stay(model: Method) -> Any:
 def faces_stay(model: Method) -> Any:
     from matplotlib.cbook import get_sample_data
 
-    portrait = Image.open(get_sample_data("grace_hopper.jpg")).resize((128, 150))
+    portrait = Image.open(str(get_sample_data("grace_hopper.jpg", asfileobj=False))).resize(
+        (128, 150)
+    )
     day = photo("street_e3")
     day[150:300, 500:628] = portrait
     face = np.s_[175:235, 540:590]
