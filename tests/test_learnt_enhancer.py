@@ -175,6 +175,30 @@ def test_bars_stay_black_and_do_not_set_the_exposure(bars):
     assert not result.any()
 
 
+@pytest.mark.parametrize("bars", [((48, 48), (0, 0)), ((48, 30), (0, 0)), ((0, 0), (90, 90))])
+def test_uneven_bars_or_a_caption_in_them_do_not_set_the_exposure_either(bars):
+    dark = underexposed(photo("street_e1"))
+    boxed = Image.fromarray(np.pad(dark, (*bars, (0, 0))))
+    ImageDraw.Draw(boxed).text((5, 10), "02:14 CAM 1", fill="white", font_size=14)
+    result = enhance(np.array(boxed))
+    inside = tuple(slice(first, -last or None) for first, last in bars)
+    assert result[inside].mean() == pytest.approx(enhance(dark).mean(), abs=10)
+    assert result[-10:, -10:].mean() < 10
+
+
+def test_a_lit_subject_against_black_is_not_burnt_out_and_the_black_stays():
+    picture = np.zeros((160, 240, 3), np.uint8)
+    picture[70:120, 115:165] = moon = photo("gc_colosseum", 50, 50)
+    result = enhance(picture)
+    assert result[:50].mean() < 3
+    assert result[70:120, 115:165].mean() == pytest.approx(moon.mean(), abs=15)
+
+
+def test_fine_texture_by_day_is_no_grain():
+    day = read_picture(SAMPLES / "day" / "es_mfield4.jpg")
+    assert np.array_equal(enhance(day), day)
+
+
 def test_a_black_sky_is_no_bar():
     night = torch.full((1, 3, 40, 40), 0.1)
     night[:, :, :15] = 0
@@ -200,7 +224,7 @@ def test_stops_move_the_exposure_by_about_that_much_light(preset):
 @pytest.mark.parametrize("method", [enhance, translate])
 def test_strength_blends_the_result_in_from_python_and_from_the_command(method, night, tmp_path):
     picture = to_tensor(np.array(night))
-    half = method(picture, strength=0.5)
+    half = method(picture, strength="0.5")
     torch.testing.assert_close(half, (picture + method(picture)) / 2)
     night.save(source := tmp_path / "a.png")
     run(method.__name__, source, "-o", tmp_path / "b.png", "--strength", "0.5")
@@ -215,7 +239,7 @@ def test_the_summary_counts_the_pictures_that_needed_no_change(tmp_path, capsys)
     Image.fromarray(day := photo("gc_colosseum")).save(folder / "day.png")
     Image.fromarray(underexposed(day)).save(folder / "dark.png")
     run("enhance", folder, "-o", tmp_path / "out")
-    assert capsys.readouterr().out == f"2 written to {tmp_path / 'out'}; 1 needed no change\n"
+    assert capsys.readouterr().out == f"2 written to {tmp_path / 'out'}; 1 left as they were\n"
 
 
 def test_onnx_equals_pytorch_at_any_size_with_bars_and_by_day(tmp_path):

@@ -37,3 +37,12 @@ def test_a_reference_of_another_size_is_named_and_a_missing_one_refused(lol):
     (lol / "eval15" / "high" / "2.bmp").unlink()
     with pytest.raises(DataError, match=r"2\.png has no partner"):
         evaluate(lol / "results", "lol", lol, "psnr")
+
+
+def test_among_references_of_one_name_the_ending_decides_or_they_are_refused(lol):
+    write(lol / "eval15" / "high" / "1.png", 51)
+    write(lol / "eval15" / "high" / "2.png", 51)
+    assert evaluate(lol / "results", "lol", lol, "psnr").rows["results"]["psnr"].value == 100
+    (lol / "eval15" / "high" / "2.png").rename(lol / "eval15" / "high" / "2.jpg")
+    with pytest.raises(DataError, match=r"2\.bmp and .*2\.jpg could be the partner"):
+        evaluate(lol / "results", "lol", lol, "psnr")

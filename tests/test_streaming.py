@@ -44,9 +44,17 @@ def test_the_exposure_jumps_at_a_cut_or_a_new_size_and_else_catches_up(room):
     for frame, result in zip(frames, stream(frames), strict=True):
         assert np.abs(result - enhance(frame).astype(int)).max() <= 1
 
-    levels = [result.mean() for result in stream([room] + 120 * [2 * room])]
-    assert levels[1] > levels[0] + 20
-    assert levels[-1] == pytest.approx(enhance(2 * room).mean(), abs=4)
+    levels = [result.mean() for result in stream([2 * room] + 120 * [room])]
+    assert levels[1] < levels[0] - 20
+    assert levels[-1] == pytest.approx(enhance(room).mean(), abs=4)
+
+
+@pytest.mark.parametrize("frames", [1, 25], ids=["a switch", "a fade"])
+def test_a_scene_that_brightens_as_a_whole_is_not_burnt_out(room, frames):
+    lit = photo("street_pano3_yaw115", 96, 128)
+    shares = np.linspace(0, 1, frames + 1).tolist() + [1] * 5
+    video = [(room + share * (lit - room)).astype(np.uint8) for share in shares]
+    assert max(result.mean() for result in stream(video)) < lit.mean() + 25
 
 
 @pytest.mark.parametrize("method", ["enhance", "translate"])
@@ -76,6 +84,8 @@ def test_a_stream_flickers_less_than_single_frames(room):
 def test_wrong_settings_are_refused_before_any_frame_and_a_wrong_frame_is_named(room):
     with pytest.raises(SettingsError, match="Did you mean 'enhance'"):
         stream([], "enhanse")
+    with pytest.raises(SettingsError, match="stops"):
+        stream([], "translate", stops=1)
     for frame in (None, room / 255, room[..., 0], room[:0]):
         with pytest.raises(PictureError, match="uint8 RGB array"):
             next(stream([frame]))

@@ -67,6 +67,8 @@ class Job(Placement):
         from n2d3_core.progress import bars
         from n2d3_core.training.distributed import gather, rank
 
+        if self.page and self.shard:
+            raise SettingsError("page cannot go with shard: each would replace the others' page.")
         page = PageFile(self.page, self.overwrite) if self.page else None
         report = process_files(
             predictor,
@@ -77,7 +79,7 @@ class Job(Placement):
             overwrite=self.overwrite,
         )
         kept = f", {len(report.resumed)} of them before a stop" if report.resumed else ""
-        same = f"; {len(report.unchanged)} needed no change" if report.unchanged else ""
+        same = f"; {len(report.unchanged)} left as they were" if report.unchanged else ""
         print(f"{len(report.done)} written to {self.output}{kept}{same}")
         if report.passed_over:
             print(describe_passed_over(report.passed_over))

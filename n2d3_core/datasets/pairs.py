@@ -1,5 +1,6 @@
 """Each scene in a short exposure and in a normal one, as in LOL (Wei et al., 2018). For scoring."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from n2d3_core.datasets.layout import (
     find_child,
     pictures_in,
 )
+from n2d3_core.errors import DataError
 
 LAYOUT = "low/ and high/, with the same names in both"
 SOURCE = "your own pictures"
@@ -25,10 +27,17 @@ class Pairs(Dataset):
 
 def read(root: Path) -> Pairs:
     lows, highs = pictures_in(root, "low"), pictures_in(root, "high")
-    by_name = {_name(path, root): path for path in highs}
-    if lonely := [low for low in lows if _name(low, root) not in by_name]:
-        raise MissingDataError(f"{lonely[0]} has no partner in {root / 'high'}")
-    references = {low: by_name[_name(low, root)] for low in lows}
+    by_name, references = defaultdict(list), {}
+    for high in highs:
+        by_name[_name(high, root)].append(high)
+    for low in lows:
+        named = by_name[_name(low, root)]
+        partners = [high for high in named if high.suffix == low.suffix] or named
+        if not partners:
+            raise MissingDataError(f"{low} has no partner in {root / 'high'}")
+        if len(partners) > 1:
+            raise DataError(f"Both {partners[0]} and {partners[1]} could be the partner of {low}.")
+        references[low] = partners[0]
     return Pairs(NightAndDay([], []), NightAndDay(lows, highs), references=references)
 
 

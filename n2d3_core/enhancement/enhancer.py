@@ -42,8 +42,9 @@ def steady_enhancer(config: EnhancerConfig) -> Callable[[Tensor], Callable[[Tens
     steady = SteadyExposure()
 
     def follow(frame: Tensor) -> Callable[[Tensor], Tensor]:
-        sample = Letterbox.of(frame).sample(frame, SAMPLE)
-        curve = steady(sample, shipped_enhancer(frame.device).choose_curve(sample))
+        box = Letterbox.of(frame)
+        wanted = shipped_enhancer(frame.device).choose_curve(frame, box)
+        curve = steady(box.sample(frame, SAMPLE), wanted)
         return partial(enhance_pictures, config=config, curve=curve)
 
     return follow
@@ -61,7 +62,7 @@ def _learnt(picture: Tensor, config: EnhancerConfig, curve: Tensor | None) -> Te
     picture = picture.contiguous()  # Planes, over which one value broadcasts several times as fast.
     model, box = shipped_enhancer(picture.device), Letterbox.of(picture)
     if curve is None:
-        curve = model.choose_curve(box.sample(picture, SAMPLE))
+        curve = model.choose_curve(picture, box)
     curve = with_more_stops(curve, config.stops)
     if config.steps:
         shown = Adaptation(picture, config, curve).fit().result()

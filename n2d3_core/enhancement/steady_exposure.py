@@ -8,6 +8,7 @@ _FOLLOWING = 0.05  # Of the gap, in each frame. A lasting change is half followe
 _CELLS = 16
 _LEAST_LIKENESS = 0.35
 _FAINT = 0.02  # Edges this weak are noise, and tell of no cut.
+_HASTE = 15
 
 
 class SteadyExposure:
@@ -16,21 +17,24 @@ class SteadyExposure:
 
     def __call__(self, sample: Tensor, curve: Tensor) -> Tensor:
         """The curve to use for the next frame, from its sample and the curve that it wants."""
-        edges, goal = _edges(sample), curve
+        cells, goal = (F.adaptive_avg_pool2d(sample, _CELLS).mean(1) + 2 / 255).log(), curve
         if self._before:
-            old_edges, old_goal, old_curve = self._before
-            likeness = (2 * (edges * old_edges).mean() + _FAINT) / (
-                (edges**2 + old_edges**2).mean() + _FAINT
-            )
+            old_cells, old_goal, old_curve = self._before
+            # Where all of the scene brightens, as in a fade, a late exposure would burn it out.
+            rise = (cells - old_cells).quantile(0.2).clamp(min=0)
+            share = (_FOLLOWING + _HASTE * rise).clamp(max=1)
+            share = share.where(_likeness(cells, old_cells) > _LEAST_LIKENESS, 1)
             # Two averages in a row, so that the exposure also starts to move gently.
-            share = torch.where(likeness > _LEAST_LIKENESS, _FOLLOWING, 1.0)
             goal = old_goal.lerp(curve, share)
             curve = old_curve.lerp(goal, share)
-        self._before = edges, goal, curve
+        self._before = cells, goal, curve
         return curve
 
 
-def _edges(sample: Tensor) -> Tensor:
-    """Ratios of neighbouring cells, which more light leaves alone. No headlight counts for much."""
-    cells = (F.adaptive_avg_pool2d(sample, _CELLS).mean(1) + 2 / 255).log()
-    return torch.cat([(4 * cells.diff(dim=axis)).tanh().flatten() for axis in (1, 2)])
+def _likeness(*frames: Tensor) -> Tensor:
+    """Of the steps between cells, which more light leaves alone. No one step counts for much."""
+    new, old = (
+        torch.cat([(4 * cells.diff(dim=axis)).tanh().flatten() for axis in (1, 2)])
+        for cells in frames
+    )
+    return (2 * (new * old).mean() + _FAINT) / ((new**2 + old**2).mean() + _FAINT)

@@ -35,6 +35,12 @@ def with_more_stops(curve: Tensor, stops: float | Tensor) -> Tensor:
     return torch.cat([gain + stops, tint, black * 2**stops, rest], 1)
 
 
+def with_less_black(curve: Tensor, share: Tensor) -> Tensor:
+    """Without this share of what it adds to black."""
+    gains, black, rest = curve.split((4, 3, 5), 1)
+    return torch.cat([gains, black - share * black.clamp(min=0), rest], 1)
+
+
 def _power(values: Tensor, exponent: float) -> Tensor:
     """Several times as fast as `pow`."""
     return (exponent * values.log()).exp_()

@@ -2,6 +2,8 @@
 
 import base64
 import html
+import logging
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +19,7 @@ from n2d3_core.media.pictures import encode_picture, resize_picture
 from n2d3_core.media.tags import Tags
 from n2d3_core.media.tensors import Picture, to_array, unpack
 
+_log = logging.getLogger(__name__)
 _LONGEST_SIDE = 1280
 _MOST_ON_A_PAGE = 200
 _COVER = "position:absolute;top:0;left:0;width:100%;height:100%;margin:0"
@@ -62,18 +65,22 @@ class PageFile:
 
     def __init__(self, path: AnyPath, overwrite: bool = False) -> None:
         self._path = Path(path).expanduser()
-        if self._path.suffix.lower() not in (".html", ".htm"):
-            raise SettingsError(f"The page must end in .html, and {self._path} does not.")
+        if self._path.suffix.lower() not in (".html", ".htm") or self._path.is_dir():
+            raise SettingsError(f"The page must be a file that ends in .html, not {self._path}.")
         self._ledger = Ledger(self._path.parent, overwrite)
         self._ledger.refuse_foreign([self._path])
 
     def write(self, jobs: Sequence[Job]) -> None:
         """Of many pictures, it shows an even spread."""
         results = {job.source: job.target for job in jobs if not job.is_video}
+        if not results:
+            _log.warning("%s is not written: a page shows pictures, and no videos", self._path)
+            return
         shown = spread(sorted(results), _MOST_ON_A_PAGE)
+        folder = os.path.commonpath([result.parent for result in results.values()])
+        names = {path: html.escape(os.path.relpath(results[path], folder)) for path in shown}
         views = "\n".join(
-            f"<h2>{html.escape(results[path].name)}</h2>{before_after(path, results[path]).html}"
-            for path in shown
+            f"<h2>{names[path]}</h2>{before_after(path, results[path]).html}" for path in shown
         )
         page = _PAGE.format(count=f"{len(shown)} of {len(results)} pictures", views=views)
         self._ledger.write(self._path, page.encode(errors="replace"))  # Not every name is Unicode.

@@ -42,7 +42,8 @@ class Predictor:
     """Below 1, that share of a predicted picture is blended into the input."""
 
     def __post_init__(self) -> None:
-        convert("strength", self.strength, Annotated[float, Meta(ge=0, le=1)])
+        strength = convert("strength", self.strength, Annotated[float, Meta(ge=0, le=1)])
+        object.__setattr__(self, "strength", strength)
 
     @without_autocast()
     def __call__(self, pictures: Tensor) -> Any:

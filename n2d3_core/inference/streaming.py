@@ -1,5 +1,6 @@
 """A live camera: frames in, steady frames out."""
 
+import inspect
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from n2d3_core.inference.pictures import enhancer, translator
 from n2d3_core.inference.predictor import Predictor
 from n2d3_core.inference.temporal_smoothing import TemporalSmoother
 from n2d3_core.media.tensors import to_tensor
-from n2d3_core.training.settings import convert
+from n2d3_core.training.settings import convert, refuse_unknown
 
 Method = Literal["enhance", "translate"]
 
@@ -30,8 +31,10 @@ def stream(
         method: `enhance` or `translate`.
         settings: That function's other arguments, such as `device` or `strength`.
     """
-    build: Any = enhancer if convert("method", method, Method) == "enhance" else translator
-    return _results(build(**settings), frames)
+    if convert("method", method, Method) == "enhance":
+        return _results(enhancer(**settings), frames)
+    refuse_unknown(settings, list(inspect.signature(translator).parameters))
+    return _results(translator(**settings), frames)
 
 
 def _results(predictor: Predictor, frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
