@@ -1,6 +1,8 @@
 """The parts of the `long` preset: its generator, night pairs, views and losses."""
 
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -195,3 +197,21 @@ def test_muon_steps_as_pytorchs_does_on_matrices(shape):
         theirs.step()
     for kernel, matrix in zip(kernels, matrices, strict=True):
         assert (kernel.flatten(1) - matrix).norm() < 0.05 * matrix.norm()
+
+
+def test_a_step_of_any_preset_leaves_the_codes_digest_as_it_was():
+    """In a fresh process, since PyTorch changes a class only when it is first used."""
+    script = """
+import timm, torch
+from n2d3_core.training.code_digests import digest
+from n2d3_core.translation.config import PRESETS, TranslatorConfig
+from n2d3_core.translation.step import TranslationStep
+create, before = timm.create_model, digest(TranslationStep)
+timm.create_model = lambda name, pretrained, **rest: create(name, **rest)
+for settings in PRESETS.values():
+    config = TranslatorConfig(**settings | {"width": 4})
+    step = TranslationStep(config, torch.device("cpu"), False)
+    step.step(tuple(torch.rand(2, 1, 3, 96, 96)), 0, 0.9, torch.Generator())
+    assert digest(TranslationStep) == before, settings
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

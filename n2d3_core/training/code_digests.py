@@ -116,10 +116,17 @@ def _parts(value: Any, skipped: tuple[str, ...]) -> list[Any]:
             return [value.__wrapped__]  # Under a library's decorator.
         case type() if _is_editable(value.__module__):
             members = [(name, m) for name, m in vars(value).items() if name not in skipped]
-            return [value.__bases__, {name: m for name, m in members if _matters(name, m)}]
+            own = {name: _unhooked(m) for name, m in members if _matters(name, m)}
+            return [value.__bases__, own]
         case _ if _has_state(value):
             return [type(value), object.__getstate__(value)]
     return [getattr(value, "__qualname__", None)]
+
+
+def _unhooked(member: Any) -> Any:
+    """PyTorch wraps an optimiser's `step` when the first one of its class is made."""
+    hooked = isinstance(member, FunctionType) and getattr(member, "hooked", False)
+    return member.__wrapped__ if hooked else member
 
 
 def _has_state(value: object) -> bool:
