@@ -94,8 +94,8 @@ def model(feature: str) -> list[Path]:
     return [path]
 
 
-def command(feature: str, inputs: Path) -> Cost:
-    options = [f"--model={path}" for path in model(feature)]
+def command(feature: str, inputs: Path, *more: str) -> Cost:
+    options = [*more, *(f"--model={path}" for path in model(feature))]
     options += [] if feature == "classify" else ["-o", tempfile.mkdtemp(dir=SCRATCH)]
     return run_python(
         "-m", "n2d3_core", feature.replace("_", "-"), inputs, "--device=cpu", *options
@@ -147,6 +147,8 @@ def frames() -> Rows:
         rows[f"`n2d3 {feature}`, JPEG files"] = row(command(feature, folder).seconds / 250)
         rows[f"`n2d3 {feature}`, video"] = row(command(feature, video(250)).seconds / 250)
         rows[f"`papermill {feature}.ipynb`, with its figures"] = row(notebook.seconds / 250)
+    fast = command("enhance", folder, "--preset=fast")
+    rows["`n2d3 enhance --preset fast`, JPEG files"] = row(fast.seconds / 250)
     return rows
 
 

@@ -13,6 +13,8 @@ from torch import Tensor
 from n2d3_core.media.tensors import to_array, to_tensor, without_autocast
 from n2d3_core.training.settings import convert
 
+_FOLLOWED_SIDE = 160
+
 
 def as_picture(picture: np.ndarray, result: Tensor) -> np.ndarray:
     drawn: np.ndarray = to_array(result[None], picture.dtype)[0]
@@ -37,7 +39,7 @@ class Predictor:
     light: bool = False
     """It needs little more memory than its picture, so a CPU can work on several at once."""
     new_follower: Callable[[], Callable[[Tensor], Callable[[Tensor], Tensor]]] | None = None
-    """A follower sees one video's frames in order, and gives a `predict` for each."""
+    """A follower sees one video's frames in order, thinned out, and gives a `predict` for each."""
     strength: float = 1.0
     """Below 1, that share of a predicted picture is blended into the input."""
 
@@ -60,6 +62,8 @@ class Predictor:
         @torch.inference_mode()
         @without_autocast()
         def follow(frame: np.ndarray) -> Predictor:
-            return replace(self, predict=follower(to_tensor(frame).to(self.device)))
+            step = max(1, min(frame.shape[:2]) // _FOLLOWED_SIDE)
+            thinned = to_tensor(frame[::step, ::step]).to(self.device)
+            return replace(self, predict=follower(thinned))
 
         return follow

@@ -1,5 +1,6 @@
 """Apply a predictor to pictures, folders and videos, going on past those that cannot be read."""
 
+import contextlib
 import errno
 import math
 import operator
@@ -187,10 +188,12 @@ class _Worker:
 
     def _results(self, frames: Frames) -> Frames:
         follow, draw = self.predictor.following(), self.predictor.draw
-        work = (
-            partial(replace(self, predictor=follow(frame)).predict, frame, draw)
-            for frame in self.progress(frames, "frames")
-        )
+
+        def prepared(frame: np.ndarray) -> Callable[[], np.ndarray]:
+            with self.cores.taken(1) if self.predictor.new_follower else contextlib.nullcontext():
+                return partial(replace(self, predictor=follow(frame)).predict, frame, draw)
+
+        work = map(prepared, self.progress(frames, "frames"))
         return map_ahead(operator.call, work, self.cores.workers)
 
 
