@@ -12,13 +12,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from n2d3_core.ops.convolutions import Convolution, Pointwise
+from n2d3_core.ops.dct import ORTHOGONAL_COLOURS
 from n2d3_core.ops.resizing import enlarge
 
 MULTIPLE = 16
 REACH = 64
 _WIDTHS = 16, 24, 48, 48
 _BAND_CHANNELS = 4, 12, 12  # Four pixels each.
-_ORTHOGONAL_COLOURS = (1.0, 1.0, 1.0), (1.0, 0.0, -1.0), (1.0, -2.0, 1.0)
 
 
 class Denoiser(nn.Module):
@@ -28,7 +28,7 @@ class Denoiser(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("colours", F.normalize(torch.tensor(_ORTHOGONAL_COLOURS)))
+        self.register_buffer("colours", F.normalize(torch.tensor(ORTHOGONAL_COLOURS)))
         self.first = _layer(5, _WIDTHS[0])
         self.read = nn.ModuleList([Pointwise(15, _WIDTHS[1]), Pointwise(19, _WIDTHS[2])])
         self.down = nn.ModuleList(Convolution(*pair, 2, 2) for pair in pairwise(_WIDTHS))

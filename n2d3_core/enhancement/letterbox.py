@@ -5,6 +5,8 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
+from n2d3_core.ops.resizing import sampled_along
+
 _BLACK_IN_BARS, _BLACK = 4.5 / 255, 1.5 / 255  # Compression stirs up a bar's edge.
 _UNEVEN = 0.1
 _MOSTLY_EMPTY = 0.35
@@ -30,7 +32,7 @@ class Letterbox(NamedTuple):
         shares = (torch.arange(side, device=picture.device) + 0.5) / side
         sample = picture = picture.detach()
         for axis, between_bars in enumerate(self):
-            across = picture[0].index_select(2 - axis, (shares * picture.shape[3 - axis]).long())
+            across = sampled_along(picture[0], 2 - axis, side)
             filled = (across.amax(0) > _BLACK).float().mean(1 - axis) * between_bars
             before, after = _ends(filled >= _MOSTLY_EMPTY * filled.amax(0))
             places = before.sum() + (shares * (~before & ~after).sum()).long()

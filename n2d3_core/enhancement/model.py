@@ -14,6 +14,7 @@ from n2d3_core.enhancement.letterbox import Letterbox
 from n2d3_core.enhancement.meter import Meter
 from n2d3_core.enhancement.tone_curve import apply_curve, with_less_black
 from n2d3_core.media.model_files import load_network_file, save_tensors
+from n2d3_core.ops.resizing import sampled_along
 from n2d3_core.ops.strips import in_tiles, with_enlarged
 
 KIND = "low-light enhancer"
@@ -66,10 +67,7 @@ class EnhancerModel(nn.Module):
 
 
 def _sampled(pictures: Tensor) -> Tensor:
-    for axis in (2, 3):
-        shares = (torch.arange(SAMPLE, device=pictures.device) + 0.5) / SAMPLE
-        pictures = pictures.detach().index_select(axis, (shares * pictures.shape[axis]).long())
-    return pictures
+    return sampled_along(sampled_along(pictures.detach(), 2, SAMPLE), 3, SAMPLE)
 
 
 def save_enhancer(path: Path, model: EnhancerModel, provenance: Mapping[str, Any]) -> None:

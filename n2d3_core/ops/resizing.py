@@ -46,6 +46,12 @@ def enlarge(maps: Tensor, size: Sequence[int]) -> Tensor:
     return F.interpolate(maps, tuple(size), mode="bilinear", antialias=steady)
 
 
+def sampled_along(maps: Tensor, axis: int, count: int) -> Tensor:
+    """This many evenly spread rows or columns, as they are."""
+    shares = (torch.arange(count, device=maps.device) + 0.5) / count
+    return maps.index_select(axis, (shares * maps.shape[axis]).long())
+
+
 def mean_level(pictures: Tensor) -> Tensor:
     """Each picture's mean (B, 1, 1, 1). Row by row, so that any number of threads rounds alike."""
     return pictures.mean(3, keepdim=True).mean((1, 2), keepdim=True)

@@ -4,12 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from n2d3_core.ops.dct import dct_basis
+from n2d3_core.ops.dct import ORTHOGONAL_COLOURS, dct_basis
 
 BLOCK = 4
 CONTEXT_CHANNELS = 16
 _CHROMA_PATTERNS = [0, 1, 2, 4, 5, 6, 8, 9]  # The coarser half.
-_ORTHOGONAL_COLOURS = (1.0, 1.0, 1.0), (1.0, 0.0, -1.0), (1.0, -2.0, 1.0)
 
 
 class DetailFilter(nn.Module):
@@ -23,7 +22,7 @@ class DetailFilter(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         basis = dct_basis(BLOCK)
-        luma, *chroma = F.normalize(torch.tensor(_ORTHOGONAL_COLOURS))[:, None, :, None]
+        luma, *chroma = F.normalize(torch.tensor(ORTHOGONAL_COLOURS))[:, None, :, None]
         patterns = [luma * basis[:, None], *(c * basis[_CHROMA_PATTERNS, None] for c in chroma)]
         self.register_buffer("patterns", torch.cat(patterns).unflatten(2, (BLOCK, BLOCK)))
         self.sizes = nn.Conv2d(len(self.patterns), CONTEXT_CHANNELS, 1)
