@@ -10,7 +10,7 @@ from n2d3_core.augment.jpeg import compress
 from n2d3_core.ops.filters import block_blur, neighbours_mean, spread_over
 
 _MOST_SHOT_NOISE = 1e-3
-_QUALITIES = 40, 100
+_QUALITIES = 25, 100
 _COARSE_SHARE = 0.25
 _GREY_SHARE = 0.06  # Many cameras drop colour at night.
 _BARRED_SHARE = 0.08
