@@ -3,6 +3,7 @@ root: index
 parts:
   - caption: Start
     chapters:
+      - file: installing
       - file: chapters/quickstart
   - caption: Night to day
     chapters:
@@ -42,4 +43,4 @@ parts:
       - file: map
       - file: departures
       - file: notation
-      - file: bibliography
+      - file: generated/bibliography

@@ -1,4 +1,7 @@
-"""Rerun the named notebooks, or all, through papermill, and store their outputs."""
+"""Rerun the named notebooks, or all, through papermill, and store their outputs.
+
+The README's table of results is written afresh too.
+"""
 
 import os
 import shutil
@@ -7,6 +10,8 @@ from pathlib import Path
 
 import nbformat
 import papermill
+
+from n2d3_book.headlines import with_headlines
 
 ROOT = Path(__file__).resolve().parents[1]
 _WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -27,6 +32,8 @@ def refresh(path: Path) -> None:
 
 
 if __name__ == "__main__":
+    readme = ROOT / "README.md"
+    readme.write_text(with_headlines(readme.read_text(encoding="utf-8")), encoding="utf-8")
     paths = [Path(name).resolve() for name in sys.argv[1:]]
     # Emptied, so that training starts afresh; inside the project, so that its path is shown short.
     runs = ROOT / "runs" / "book-scratch"

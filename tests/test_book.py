@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 from conftest import SAMPLES
+from n2d3_book.headlines import with_headlines
+from n2d3_book.page import stored_table
 
 ROOT = Path(__file__).parents[1]
 
@@ -63,13 +65,47 @@ def test_nbval_fails_when_the_method_is_broken(tmp_path, chapter, file, right, w
     assert (ended.returncode, "AssertionError" in ended.stdout) == (1, True)
 
 
+def test_the_readme_has_the_figures_of_the_stored_tables():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert with_headlines(readme) == readme, "run make notebooks"
+    assert with_headlines(re.sub(r"\| \d+\.\d", "| 0.0", readme)) == readme
+
+
+def stored(name, *keys):
+    return stored_table(name).set_index(list(keys)).sort_index()
+
+
+def test_the_stored_tables_bear_out_what_the_chapters_say_of_them():
+    for name, lead in (("segment", 3), ("detect_faces", 10)):
+        scores = stored(name, "test", "method").value["night"]
+        assert scores["full"] > scores["day_only"] + lead
+
+    miou = stored("compare", "score", "network", "input").value["mIoU"]
+    assert miou.idxmax() == ("UniPrior", "as it is")
+    assert miou["day only", "translated"] > miou["day only", "as it is"] + 2
+
+    kid = stored("race", "recipe", "minutes").kid
+    assert kid["fast", 10] < kid["fast", 0] / 2
+    assert kid["CUT", 10] > kid["CUT", 0]
+
+    runs = stored_table("degnce")
+    assert runs.steps.nunique() == 1, "an equal budget"
+    assert (runs[runs.table == "components"].variant.value_counts() >= 3).sum() == 4
+
+    decibels = stored("enhancer", "score", "table", "variant").value["PSNR"]
+    published = decibels[["paper", "weights", "alpha"]]
+    assert (published - decibels["controls", "paper, zero steps"]).abs().max() < 0.2
+
+
 def test_the_notebooks_together_are_under_20_mb():
     assert sum(path.stat().st_size for path in ROOT.glob("notebooks/[!o]*.ipynb")) < 20e6
 
 
-def test_the_bibliography_has_each_entry_of_the_bibtex_file():
-    entries = (ROOT / "book" / "references.bib").read_text(encoding="utf-8")
-    titles = re.findall(r"\btitle = \{\{(.*)\}\}", entries.replace(r"{\'e}", "é"))
-    page = (ROOT / "book" / "bibliography.md").read_text(encoding="utf-8")
-    assert sorted(re.findall(r"\*(.+)\*", page)) == sorted(titles)
-    assert len(titles) == entries.count("@")
+def test_the_bibliography_has_every_work_that_the_code_cites(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "book" / "_extensions")
+    from citations import CITATION, works
+
+    source = " ".join(path.read_text(encoding="utf-8") for path in ROOT.glob("n2d3_core/**/*.py"))
+    cited = {match.group("names", "year") for match in CITATION.finditer(source)}
+    assert {("Park et al.", "2020"), ("Dai and Van Gool", "2018")} <= cited
+    assert cited <= works().keys()

@@ -33,24 +33,27 @@ def meanings(settings: type) -> dict[str, str]:
     }
 
 
-def table(settings: type, presets: Mapping[str, Mapping[str, Any]], names: Collection[str]) -> str:
+def listing(
+    settings: type, presets: Mapping[str, Mapping[str, Any]], names: Collection[str]
+) -> str:
     defaults = {field.name: field.default for field in fields(settings)}
-    rows = [["Parameter", *presets, "Meaning"], ["---"] * (len(presets) + 2)]
+    entries = []
     for name, meaning in meanings(settings).items():
         if name not in names:
             continue
         values = (preset.get(name, defaults[name]) for preset in presets.values())
         shown = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]
-        rows.append([f"`{name}`", *shown, as_text(meaning)])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        given = " · ".join(f"{preset}: `{v}`" for preset, v in zip(presets, shown, strict=True))
+        entries.append(f"`{name}`\n: {as_text(meaning)}<br>{given}")
+    return "\n\n".join(entries)
 
 
-def run_table(config: type[RunConfig]) -> str:
-    return table(config, {"Default": {}}, meanings(config).keys() - config.preset_settings())
+def run_listing(config: type[RunConfig]) -> str:
+    return listing(config, {"Default": {}}, meanings(config).keys() - config.preset_settings())
 
 
-def preset_table(config: type[RunConfig], presets: Mapping[str, Mapping[str, Any]]) -> str:
-    return table(config, presets, config.preset_settings())
+def preset_listing(config: type[RunConfig], presets: Mapping[str, Mapping[str, Any]]) -> str:
+    return listing(config, presets, config.preset_settings())
 
 
 def as_text(words: str) -> str:
@@ -59,15 +62,15 @@ def as_text(words: str) -> str:
 
 def parameters() -> str:
     sections = {
-        "Every trainer": run_table(RunConfig),
-        "The translator's run": run_table(TranslatorConfig),
-        "The translator's presets": preset_table(TranslatorConfig, PRESETS),
-        "UniPrior's runs": run_table(UniPriorConfig),
+        "Every trainer": run_listing(RunConfig),
+        "The translator's run": run_listing(TranslatorConfig),
+        "The translator's presets": preset_listing(TranslatorConfig, PRESETS),
+        "UniPrior's runs": run_listing(UniPriorConfig),
         **{
-            f"The presets of `{task}`": preset_table(UniPriorConfig, find_task(task).presets)
+            f"The presets of `{task}`": preset_listing(UniPriorConfig, find_task(task).presets)
             for task in TASKS
         },
-        "The enhancer's presets": table(
+        "The enhancer's presets": listing(
             enhancer.EnhancerConfig, enhancer.PRESETS, meanings(enhancer.EnhancerConfig)
         ),
     }

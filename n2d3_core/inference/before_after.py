@@ -24,8 +24,9 @@ _LONGEST_SIDE = 1280
 _MOST_ON_A_PAGE = 200
 _COVER = "position:absolute;top:0;left:0;width:100%;height:100%;margin:0"
 _VIEW = f"""<div style="position:relative;max-width:{{width}}px;--split:50%">
-<img alt="Before" src="{{before}}" style="display:block;width:100%">
-<img alt="After" src="{{after}}" style="{_COVER};clip-path:inset(0 0 0 var(--split))">
+<img alt="The picture as it was" src="{{before}}" style="display:block;width:100%">
+<img alt="The same picture, processed" src="{{after}}"
+ style="{_COVER};clip-path:inset(0 0 0 var(--split))">
 <div style="{_COVER};left:var(--split);width:2px;background:#fff;box-shadow:0 0 3px #000"></div>
 <input type="range" step="0.1" aria-label="The divider between before and after"
  style="{_COVER};opacity:0;cursor:ew-resize;touch-action:pan-y"

@@ -42,7 +42,9 @@ def encode(figure: Figure) -> bytes:
     """JPEG for a figure of pictures, which keeps notebooks small, and PNG for a chart."""
     encoded = io.BytesIO()
     if any(axis.images for axis in figure.axes):
-        figure.savefig(encoded, dpi=110, format="jpeg", pil_kwargs={"quality": 88})
+        # Without a tight box, the titles over pictures can be cut off.
+        quality = {"quality": 88}
+        figure.savefig(encoded, dpi=130, format="jpeg", bbox_inches="tight", pil_kwargs=quality)
     else:
         figure.savefig(encoded, dpi=110, format="png")
     return encoded.getvalue()
