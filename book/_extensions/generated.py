@@ -41,10 +41,13 @@ def listing(
     for name, meaning in meanings(settings).items():
         if name not in names:
             continue
-        values = (preset.get(name, defaults[name]) for preset in presets.values())
-        shown = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]
-        given = " · ".join(f"{preset}: `{v}`" for preset, v in zip(presets, shown, strict=True))
-        entries.append(f"`{name}`\n: {as_text(meaning)}<br>{given}")
+        values = {preset: own.get(name, defaults[name]) for preset, own in presets.items()}
+        given = " · ".join(
+            f"{preset}: `{format(value, 'g') if isinstance(value, float) else value}`"
+            for preset, value in values.items()
+            if value is not None or len(presets) > 1
+        )
+        entries.append(f"`{name}`\n: {as_text(meaning)}<br>{given}".removesuffix("<br>"))
     return "\n\n".join(entries)
 
 
