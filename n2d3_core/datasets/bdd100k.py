@@ -134,11 +134,11 @@ def masks_folder(root: Path) -> Path:
 
 def times_of_day(root: Path) -> dict[str, str]:
     """By file name in lower case, for the frames of both splits."""
-    indices = (_cached_index(_find_labels(root, split), False) for split in ("train", "val"))
+    indices = (cached_index(find_labels(root, split), False) for split in ("train", "val"))
     return {name: time for index in indices for name, (time, _) in index.items()}
 
 
-def _find_labels(root: Path, split: str) -> Path:
+def find_labels(root: Path, split: str) -> Path:
     """A split's one label file, or the folder with one for each picture."""
     for name in (f"det_20/det_{split}.json", f"bdd100k_labels_images_{split}.json"):
         if file := find_child(root, f"labels/{name}"):
@@ -157,8 +157,8 @@ def _read_split(
     root: Path, split: str, with_boxes: bool = True
 ) -> tuple[NightAndDay, dict[Path, list[Box]]]:
     found = pictures_in(pictures_folder(root, "100k"), split)
-    pictures, labels = {path.name.casefold(): path for path in found}, _find_labels(root, split)
-    index = _cached_index(labels, with_boxes)
+    pictures, labels = {path.name.casefold(): path for path in found}, find_labels(root, split)
+    index = cached_index(labels, with_boxes)
     if absent := len(index.keys() - pictures.keys()):
         _log.warning("%d of the %d pictures in %s are not on disk", absent, len(index), labels)
     present = [(pictures[name], *index[name]) for name in sorted(index.keys() & pictures.keys())]
@@ -168,7 +168,7 @@ def _read_split(
     return NightAndDay(night, day), {path: boxes for path, _, boxes in present if boxes}
 
 
-def _cached_index(labels: Path, with_boxes: bool) -> _Index:
+def cached_index(labels: Path, with_boxes: bool) -> _Index:
     """The training labels take a gigabyte: parse them once, and keep the little that we need."""
     files = sorted(_label_files(labels), key=str) if labels.is_dir() else [labels]
     identity: list[object] = [labels.resolve(), with_boxes]

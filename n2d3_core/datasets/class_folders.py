@@ -23,8 +23,8 @@ def read_folder(root: Path) -> LabelledSet:
     if training and any(path.parent == training for path in list_pictures(training)):
         training = None  # A class of trains.
     tests = [find_child(root, name) for name in ("test_day", "test_night")]
-    train = _by_class(training or root, leave_out=tests)
-    day, night = (_by_class(folder) if folder else None for folder in tests)
+    train = by_class(training or root, leave_out=tests)
+    day, night = (by_class(folder) if folder else None for folder in tests)
     if day is None:
         if few := [name for name, paths in train.items() if len(paths) < 2]:
             raise DataError(f"One picture is too few to train and test on: {', '.join(few)}")
@@ -36,11 +36,11 @@ def read_folder(root: Path) -> LabelledSet:
 
 def read_codan(root: Path) -> LabelledSet:
     data = find_child(root, "data") or root
-    splits = (_by_class(data / name) for name in ("train", "test_day", "test_night"))
+    splits = (by_class(data / name) for name in ("train", "test_day", "test_night"))
     return _labelled(_CODAN_CLASSES, *splits)
 
 
-def _by_class(folder: Path, leave_out: Sequence[Path | None] = ()) -> _ByClass:
+def by_class(folder: Path, leave_out: Sequence[Path | None] = ()) -> _ByClass:
     if not folder.is_dir():
         raise MissingDataError(f"{folder} is not there")
     classes = {

@@ -125,6 +125,13 @@ def pictures_in(root: Path, name: str) -> list[Path]:
     return pictures
 
 
+def shared_folders(first: Path, second: Path) -> int:
+    """How many of the folders above two files have the same names, from the nearest on."""
+    pairs = zip(reversed(first.parent.parts), reversed(second.parent.parts), strict=False)
+    same = [ours == theirs for ours, theirs in pairs]
+    return [*same, False].index(False)
+
+
 def read_labels(file: Path, errors: str = "strict") -> str:
     """The text of a small label file, in any letter case and with or without a byte-order mark."""
     found = find_child(file.parent, file.name)

@@ -15,8 +15,7 @@ from n2d3_core.evaluation.engine import Metric, Translated
 from n2d3_core.evaluation.estimates import Statistic
 from n2d3_core.evaluation.precision import Matches, match_boxes, precision_of_draws
 from n2d3_core.media.cache import disk_cached
-from n2d3_core.media.extras import import_extra
-from n2d3_core.media.pretrained import input_statistics
+from n2d3_core.media.pretrained import input_statistics, quiet_transformers
 from n2d3_core.media.tensors import to_tensor
 from n2d3_core.ops.devices import move_to
 from n2d3_core.ops.resizing import bicubic
@@ -33,10 +32,7 @@ CLASSES = {
 
 
 def load_detr() -> Any:
-    library = import_extra("transformers", "evaluate")
-    # It reports unused counters of the batch norms, and draws a bar.
-    library.logging.set_verbosity_error()
-    library.logging.disable_progress_bar()
+    library = quiet_transformers()
     try:
         return library.DetrForObjectDetection.from_pretrained(DETR, use_safetensors=True)
     except OSError as error:
@@ -76,10 +72,13 @@ class Detector(Metric[Translated]):
         found = self._network((small - mean) / deviation)
         return read_queries(found.logits[0], found.pred_boxes[0])
 
-    def observe(self, seen: Translated) -> list[Matches]:
+    def queries(self, picture: np.ndarray) -> Tensor:
         label = f"{DETR} at {WIDTH}, {', '.join(CLASSES)}"
-        queries = disk_cached(label, [seen.result], partial(self.detect, seen.result))
-        return match_queries(queries, self._boxes.get(seen.path, ()), seen.result.shape)
+        return disk_cached(label, [picture], partial(self.detect, picture))
+
+    def observe(self, seen: Translated) -> list[Matches]:
+        boxes = self._boxes.get(seen.path, ())
+        return match_queries(self.queries(seen.result), boxes, seen.result.shape)
 
     def statistics(self, tallies: Sequence[list[Matches]]) -> dict[str, Statistic]:
         each = {

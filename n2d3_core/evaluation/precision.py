@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from n2d3_core.datasets.layout import Corners
 from n2d3_core.evaluation.engine import Metric, Prediction
@@ -45,23 +46,31 @@ def match_boxes(
     return Matches(found[counted, 4], hits[counted], int(wanted.sum()))
 
 
-def precision_of_draws(pictures: Sequence[Matches]) -> Callable[[Tensor], Tensor]:
-    """From the indices of drawn pictures, to the best precision at each of `RECALLS` or beyond."""
+def precision_of_draws(
+    pictures: Sequence[Matches], excused: Sequence[Tensor] | None = None
+) -> Callable[[Tensor], Tensor]:
+    """From the indices of drawn pictures, to the best precision at each of `RECALLS` or beyond.
+
+    Hits may have a row for each IoU threshold. `excused`, in their shape, marks the detections
+    that are neither right nor wrong.
+    """
     order = torch.cat([picture.scores for picture in pictures]).argsort(
         descending=True, stable=True
     )
-    hits = torch.cat([picture.hits for picture in pictures])[order]
-    owners = torch.repeat_interleave(torch.tensor([len(p.hits) for p in pictures]))[order]
+    hits = torch.cat([picture.hits for picture in pictures], -1)[..., order]
+    counted = ~torch.cat(list(excused), -1)[..., order] if excused else True
+    owners = torch.repeat_interleave(torch.tensor([len(p.scores) for p in pictures]))[order]
     boxes = torch.tensor([picture.wanted for picture in pictures])
+    recalls = RECALLS.repeat(*hits.shape[:-1], 1)
 
     def precisions(chosen: Tensor) -> Tensor:
-        repeats = chosen.bincount(minlength=len(pictures)).double()[owners]
-        found, wanted = (repeats * hits).cumsum(0), int(boxes[chosen].sum())
+        repeats = chosen.bincount(minlength=len(pictures)).double()[owners] * counted
+        found, wanted = (repeats * hits).cumsum(-1), int(boxes[chosen].sum())
         if not wanted:
-            return torch.full_like(RECALLS, torch.nan)
-        precision = torch.cat([found / repeats.cumsum(0).clamp(min=1), found.new_zeros(1)])
-        envelope = precision.flip(0).cummax(0).values.flip(0)
-        return 100 * envelope[torch.searchsorted(found / wanted, RECALLS)]
+            return torch.full_like(recalls, torch.nan)
+        precision = F.pad(found / repeats.cumsum(-1).clamp(min=1), (0, 1))
+        envelope = precision.flip(-1).cummax(-1).values.flip(-1)
+        return 100 * envelope.gather(-1, torch.searchsorted(found / wanted, recalls))
 
     return precisions
 

@@ -23,8 +23,9 @@ _DECIMALS = {
 def markdown_table(rows: Mapping[str, Mapping[str, object]]) -> str:
     """`rows[row][column]`: text, a number, or an `Estimate`."""
     columns = list(dict.fromkeys(column for row in rows.values() for column in row))
-    lines = [["", *columns]]
-    lines += [[name, *(_cell(row.get(c, ""), c) for c in columns)] for name, row in rows.items()]
+    lines = [["", *map(_as_text, columns)]]
+    for name, row in rows.items():
+        lines.append([_as_text(name), *(_cell(row.get(column, ""), column) for column in columns)])
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
     return "\n".join(_line(line, widths) for line in lines)
@@ -38,11 +39,14 @@ def describe(scores: Scores) -> str:
 
 
 def to_json(scores: Scores) -> dict[str, Any]:
-    rows = {
+    return asdict(scores) | {"rows": estimates_to_json(scores.rows)}
+
+
+def estimates_to_json(rows: Mapping[str, Mapping[str, Estimate]]) -> dict[str, Any]:
+    return {
         label: {score: estimate._asdict() for score, estimate in row.items()}
-        for label, row in scores.rows.items()
+        for label, row in rows.items()
     }
-    return asdict(scores) | {"rows": rows}
 
 
 def from_json(stored: Mapping[str, Any]) -> Scores:
@@ -59,6 +63,11 @@ def _cell(value: object, column: str) -> str:
         return f"{value.value:.{decimals}f} ± {value.margin:.{decimals}f}"
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:.{decimals}f}"
+    return _as_text(value)
+
+
+def _as_text(value: object) -> str:
+    """What Markdown will not take for HTML or for the end of a cell."""
     return str(value).replace("|", "\\|").replace("<", "&lt;")
 
 

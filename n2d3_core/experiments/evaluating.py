@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from n2d3_core.datasets import read_dataset
-from n2d3_core.datasets.layout import NightAndDay
+from n2d3_core.datasets.layout import NightAndDay, shared_folders
 from n2d3_core.errors import DataError
 from n2d3_core.evaluation.scoring import CONTROLS, Scorer, Scores, choose_metrics
 from n2d3_core.evaluation.segmenting import Segmenter, open_onnx
@@ -95,7 +95,7 @@ def find_results(folder: Path, nights: Sequence[Path]) -> dict[Path, Path]:
         # Only between nights a.jpg and a.png does the suffix say whose result it is.
         by_suffix = stems[night.with_suffix("")] > 1
         likeness = [
-            (_shared_folders(night, p), by_suffix and p.name == night.name) for p in candidates
+            (shared_folders(night, p), by_suffix and p.name == night.name) for p in candidates
         ]
         best = [path for path, n in zip(candidates, likeness, strict=True) if n == max(likeness)]
         if len(best) > 1:
@@ -110,9 +110,3 @@ def find_results(folder: Path, nights: Sequence[Path]) -> dict[Path, Path]:
         if owners.setdefault(result, night) != night:
             raise DataError(f"{result} could be the result for {owners[result]} or for {night}.")
     return found
-
-
-def _shared_folders(night: Path, result: Path) -> int:
-    pairs = zip(reversed(night.parent.parts), reversed(result.parent.parts), strict=False)
-    same = [ours == theirs for ours, theirs in pairs]
-    return [*same, False].index(False)

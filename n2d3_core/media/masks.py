@@ -22,8 +22,8 @@ PALETTE = np.zeros((256, 3), np.uint8)
 PALETTE[: len(CLASS_COLOURS)] = CLASS_COLOURS
 
 
-def read_mask(path: Path, shape: tuple[int, ...], classes: int) -> np.ndarray:
-    """The ids (H, W) of a grey or palette PNG that must fit a picture of `shape`.
+def read_mask(path: Path, shape: tuple[int, ...] | None, classes: int) -> np.ndarray:
+    """The ids (H, W) of a grey or palette PNG that must fit a picture of `shape`, if given.
 
     The label ids in a file named as Cityscapes' `*_labelIds.png` become train ids.
     """
@@ -31,7 +31,7 @@ def read_mask(path: Path, shape: tuple[int, ...], classes: int) -> np.ndarray:
     classes = _LABEL_IDS[-1] + 1 if labelled else classes
     try:
         with Image.open(path) as image:  # Only Pillow keeps a palette's ids.
-            if (image.height, image.width) != shape[:2]:
+            if shape and (image.height, image.width) != shape[:2]:
                 raise PictureError(
                     f"{path}: the mask is {image.width}x{image.height}, "
                     f"and its picture {shape[1]}x{shape[0]}"

@@ -11,6 +11,7 @@ from huggingface_hub import constants as hub
 from torch import Tensor, nn
 
 from n2d3_core.errors import ModelError, SettingsError
+from n2d3_core.media.extras import import_extra
 from n2d3_core.media.model_files import refuse_non_finite_weights
 from n2d3_core.ops.devices import move_to
 
@@ -64,6 +65,14 @@ def download_error(name: str, cause: Exception) -> ModelError:
         f"Cannot load the pretrained network {name}: {cause}\nTo work offline, run "
         f"`hf download timm/{name}` on a connected machine and copy its $HF_HOME here."
     )
+
+
+def quiet_transformers() -> Any:
+    """The library, which would report unused counters of batch norms, and draw a bar."""
+    library = import_extra("transformers", "evaluate")
+    library.logging.set_verbosity_error()
+    library.logging.disable_progress_bar()
+    return library
 
 
 def input_statistics(network: Any) -> Tensor:

@@ -1,0 +1,1 @@
+"""Other people's detectors, classifiers and segmenters, behind one interface: `Model`."""
