@@ -25,6 +25,7 @@ from n2d3_core.datasets.labelled_nights import read_annotations
 from n2d3_core.evaluation import detection
 from n2d3_core.evaluation.advice import ModelScores
 from n2d3_core.inference import pictures
+from n2d3_core.ops.boxes import sides_of
 from n2d3_core.ops.devices import pick_device
 from n2d3_core.progress import bars
 
@@ -35,7 +36,7 @@ def detr_options(bdd100k: Path) -> dict[str, Any]:
 
     def detr(picture: np.ndarray) -> tuple[torch.Tensor, ...]:
         corners, scores = network.queries(picture).split([4, len(detection.CLASSES)], 1)
-        boxes = corners * torch.tensor(picture.shape[1::-1] * 2)
+        boxes = corners * sides_of(picture.shape)
         labels = torch.arange(scores.shape[1]).repeat_interleave(len(boxes))
         return boxes.repeat(scores.shape[1], 1), scores.T.flatten(), labels
 
@@ -69,7 +70,7 @@ def main(
     translator: Path | None = None,
     segmenter: Sequence[Path] = (run_dir("segment", "day_only"), run_dir("segment", "full")),
     limit: int | None = None,
-    output: Path = tables_folder() / "front_ends.csv",  # noqa: B008
+    output: Path | None = None,
 ) -> None:
     front_ends: dict[str, Any] = {
         "gamma 0.45": lambda night: night**0.45,
@@ -94,7 +95,7 @@ def main(
                     | row[scores.score]._asdict()
                     | {"gain": gain, "gain_margin": margin, "advised": label == scores.best}
                 )
-    pd.DataFrame(rows).round(2).to_csv(output, index=False)
+    pd.DataFrame(rows).round(2).to_csv(output or tables_folder() / "front_ends.csv", index=False)
 
 
 if __name__ == "__main__":

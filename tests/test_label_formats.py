@@ -80,6 +80,22 @@ def test_yolo_in_ultralytics_tree_with_outlines_backgrounds_and_awkward_names(tm
     ]
 
 
+def test_a_picture_may_have_the_name_of_an_exports_other_text_files(tmp_path):
+    write_set(tmp_path, "yolo", 1)
+    (tmp_path / "images" / "00.png").rename(tmp_path / "images" / "train.png")
+    (tmp_path / "labels" / "00.txt").rename(tmp_path / "labels" / "train.txt")
+    (tmp_path / "labels" / "README.roboflow.txt").write_text("Exported today.")
+    assert [len(each.boxes) for each in read_annotations(tmp_path).truth.values()] == [1]
+
+
+def test_class_folders_may_hold_other_files(tmp_path):
+    (write_set(tmp_path, "classes") / "notes.txt").write_text("Taken in May.")
+    clean = read_annotations(tmp_path)
+    (tmp_path / "camera.json").write_text("{}")
+    assert read_annotations(tmp_path, labels=tmp_path) == clean
+    assert (clean.names, list(clean.truth.values())) == ({0: "green", 1: "red"}, [0, 0, 1, 1])
+
+
 def test_yolo_files_may_lie_beside_their_pictures(tmp_path):
     clean = read_annotations(write_set(tmp_path, "yolo"))
     shutil.copytree(tmp_path / "labels", tmp_path / "images", dirs_exist_ok=True)

@@ -42,20 +42,20 @@ class _File(msgspec.Struct):
     categories: list[_Category]
 
 
-def read(file: Path, folder: Path, pictures: Sequence[Path], partial: bool) -> Annotations:
+def read(labels: Path, folder: Path, pictures: Sequence[Path], partial: bool) -> Annotations:
     """Those of the `pictures` in `folder` that the file lists."""
     try:
-        content = msgspec.json.decode(read_labels(file), type=_File, strict=False)
+        content = msgspec.json.decode(read_labels(labels), type=_File, strict=False)
     except msgspec.DecodeError as error:
-        raise DataError(f"{file} is not a whole COCO file of boxes: {error}") from error
+        raise DataError(f"{labels} is not a whole COCO file of boxes: {error}") from error
     names = {category.id: category.name for category in content.categories}
     boxes: dict[str, list[LabelledBox]] = {str(image.id): [] for image in content.images}
     if len(boxes) < len(content.images):
         [(twice, _)] = Counter(str(image.id) for image in content.images).most_common(1)
-        raise DataError(f"{file} gives several pictures the id {twice}.")
+        raise DataError(f"{labels} gives several pictures the id {twice}.")
     for index, each in enumerate(content.annotations):
         x, y, width, height = each.bbox
-        where = f"{file}: annotation {index}"
+        where = f"{labels}: annotation {index}"
         if str(each.image_id) not in boxes:
             raise DataError(f"{where} is for picture {each.image_id}, which `images` lacks.")
         if each.category_id not in names:
@@ -77,11 +77,11 @@ def read(file: Path, folder: Path, pictures: Sequence[Path], partial: bool) -> A
             continue
         path = folder / stated if folder / stated in candidates else _likeliest(stated, candidates)
         if path in truth:
-            raise DataError(f"{file} lists two pictures that could both be {path}.")
+            raise DataError(f"{labels} lists two pictures that could both be {path}.")
         size = (image.height, image.width) if image.height and image.width else None
         truth[path] = Boxes(boxes[str(image.id)], size)
     check_pictures_exist(absent, len(content.images), folder, partial)
-    return of_boxes(f"COCO JSON, {file.name}", truth, names)
+    return of_boxes(f"COCO JSON, {labels.name}", truth, names)
 
 
 def _likeliest(stated: Path, candidates: Sequence[Path]) -> Path:

@@ -49,40 +49,37 @@ def read_annotations(
     folder = (find_child(folder, "images") or folder).absolute()
     if not (pictures := list_pictures(folder)):
         raise DataError(f"{folder} holds no pictures.")
-    labels = labels.absolute() if labels else _find_labels(folder)
-    if labels is None:
+    labels = labels.absolute() if labels else _find_labels(folder, pictures)
+    if labels.is_file():
+        if labels.suffix.lower() != ".json":
+            raise DataError(f"{labels} cannot be the labels. They are {_LAYOUTS}.")
+        read = _read_bdd100k if _holds_a_list(labels) else coco.read
+    elif labels != folder or _has_beside(pictures, ".txt", ".json"):
+        read = _read_bdd100k if _json_files(labels) else _read_masks
+        read = _read_yolo if yolo.label_files(labels, pictures) else read
+    else:
         return _read_class_folders(folder, pictures)
-    if labels.is_file() and labels.suffix.lower() != ".json":
-        raise DataError(f"{labels} cannot be the labels. They are {_LAYOUTS}.")
-    if labels.is_file() and not _holds_a_list(labels):
-        return coco.read(labels, folder, pictures, partial)
-    if labels.is_dir() and (texts := yolo.label_files(labels)):
-        names = _find_names(labels)
-        files = _pair(pictures, folder, texts, labels, partial)
-        truth = {path: yolo.read_boxes(files.get(path), names) for path in pictures}
-        return of_boxes(f"{len(files)} YOLO files", truth, names)
-    if labels.is_file() or _json_files(labels):
-        return _read_bdd100k(labels, folder, pictures, partial)
-    return _read_masks(labels, folder, pictures, partial)
+    return read(labels, folder, pictures, partial)
 
 
-def _find_labels(folder: Path) -> Path | None:
-    """A tree that mirrors `images`, files among the pictures, or one JSON file near them."""
+def _find_labels(folder: Path, pictures: Sequence[Path]) -> Path:
+    """Files beside the pictures, a tree that mirrors `images`, or one JSON file near them."""
+    if _has_beside(pictures, ".txt", ".json"):
+        return folder
     above = [path for path in (folder, *folder.parents[:2]) if path.name.lower() == "images"][:1]
     homes = [(folder, Path()), *((path.parent, folder.relative_to(path)) for path in above)]
-    found = [
-        tree / below
-        for home, below in homes
-        for name in ("labels", "masks")
-        if (tree := find_child(home, name)) and (tree / below).is_dir()
-    ]
-    for home, _ in homes:
-        found += _json_files(home) + _json_files(find_child(home, "annotations") or home / "-")
-    if not found and yolo.label_files(folder):
-        return folder
+    found = []
+    for home, below in homes:
+        trees = filter(None, (find_child(home, name) for name in ("labels", "masks")))
+        found += [tree / below for tree in trees if (tree / below).is_dir()]
+        found += _json_files(home) + _json_files(home / "annotations")
     if len(found) > 1:
         raise DataError(f"Both {found[0]} and {found[1]} could be the labels. Choose with labels.")
-    return found[0] if found else None
+    return found[0] if found else folder
+
+
+def _has_beside(pictures: Sequence[Path], *suffixes: str) -> bool:
+    return any(path.with_suffix(suffix).exists() for path in pictures for suffix in suffixes)
 
 
 def _json_files(folder: Path) -> list[Path]:
@@ -101,14 +98,19 @@ def _find_names(labels: Path) -> Names | None:
 
 
 def _pair(
-    pictures: Sequence[Path], folder: Path, files: Sequence[Path], labels: Path, partial: bool
+    pictures: Sequence[Path],
+    folder: Path,
+    files: Sequence[Path],
+    labels: Path,
+    partial: bool,
+    endings: str = "$",
 ) -> dict[Path, Path]:
-    """Each picture's label file: the one of its name, in the same subfolder."""
+    """Each picture's label file: the one of its name, but for `endings`, in the same subfolder."""
 
     def by_name(paths: Sequence[Path], root: Path) -> dict[str, Path]:
         named: dict[str, Path] = {}
         for path in paths:
-            name = re.sub(_ENDINGS, "", str(path.relative_to(root).with_suffix("")).casefold())
+            name = re.sub(endings, "", str(path.relative_to(root).with_suffix("")).casefold())
             if named.setdefault(name, path) != path:
                 raise DataError(f"{named[name]} and {path} have one name. Keep one of them.")
         return named
@@ -117,6 +119,13 @@ def _pair(
     absent = [file for name, file in labelled.items() if name not in photos]
     check_pictures_exist(absent, len(files), folder, partial)
     return {path: labelled[name] for name, path in photos.items() if name in labelled}
+
+
+def _read_yolo(labels: Path, folder: Path, pictures: Sequence[Path], partial: bool) -> Annotations:
+    names = _find_names(labels)
+    files = _pair(pictures, folder, yolo.label_files(labels, pictures), labels, partial)
+    truth = {path: yolo.read_boxes(files.get(path), names) for path in pictures}
+    return of_boxes(f"{len(files)} YOLO files", truth, names)
 
 
 def _read_bdd100k(
@@ -149,7 +158,7 @@ def _read_masks(labels: Path, folder: Path, pictures: Sequence[Path], partial: b
     if not masks or labels == folder:
         raise DataError(f"{labels} holds no labels. They are {_LAYOUTS}.")
     pictures = [path for path in pictures if not path.is_relative_to(labels)]
-    truth = _pair(pictures, folder, masks, labels, partial)
+    truth = _pair(pictures, folder, masks, labels, partial, _ENDINGS)
     if unmasked := len(pictures) - len(truth):
         _log.warning("%d of the %d pictures have no mask and are left out", unmasked, len(pictures))
     classes = max(names) + 1 if names else IGNORED

@@ -13,12 +13,13 @@ _OTHER_TEXTS = ("classes", "readme", "license", "train", "val", "valid", "test")
 _SLACK = 0.01  # Exports round, and let boxes overhang.
 
 
-def label_files(folder: Path) -> list[Path]:
-    texts = (path for path in list_files(folder) if path.suffix.lower() == ".txt")
+def label_files(folder: Path, pictures: Sequence[Path]) -> list[Path]:
+    stems = {path.stem.casefold() for path in pictures}
+    texts = (p for p in list_files(folder) if p.suffix.lower() == ".txt" and not is_hidden(p))
     return [
         path
         for path in texts
-        if not is_hidden(path) and path.name.lower().partition(".")[0] not in _OTHER_TEXTS
+        if path.stem.casefold() in stems or path.name.lower().partition(".")[0] not in _OTHER_TEXTS
     ]
 
 

@@ -27,7 +27,7 @@ class Detected(NamedTuple):
     found: Tensor
 
 
-class CocoPrecision(Metric[Detected]):
+class CocoPrecision(Metric[tuple[Tensor, Tensor]]):
     """Boxes of less than `smallest_side` squared are ignored, as in COCO's ranges of area."""
 
     def __init__(self, classes: int, smallest_side: float = 0) -> None:
@@ -35,8 +35,8 @@ class CocoPrecision(Metric[Detected]):
         self._coco = import_extra("pycocotools.coco", "evaluate")
         self._cocoeval = import_extra("pycocotools.cocoeval", "evaluate")
 
-    def observe(self, seen: Detected) -> Detected:
-        return seen
+    def observe(self, seen: tuple[Tensor, Tensor]) -> Detected:
+        return Detected(*seen)
 
     def statistics(self, tallies: Sequence[Detected]) -> dict[str, Statistic]:
         """pycocotools is too slow for each redrawn set, so those weigh its matches anew."""

@@ -17,6 +17,7 @@ from n2d3_core.evaluation.precision import Matches, match_boxes, precision_of_dr
 from n2d3_core.media.cache import disk_cached
 from n2d3_core.media.pretrained import input_statistics, quiet_transformers
 from n2d3_core.media.tensors import to_tensor
+from n2d3_core.ops.boxes import sides_of
 from n2d3_core.ops.devices import move_to
 from n2d3_core.ops.resizing import bicubic
 
@@ -51,7 +52,7 @@ def read_queries(logits: Tensor, boxes: Tensor) -> Tensor:
 
 def match_queries(queries: Tensor, boxes: Sequence[Box], size: Sequence[int]) -> list[Matches]:
     """For each class, in a picture of `size`. Every query is a detection of every class."""
-    corners = queries[:, :4] * torch.tensor([size[1], size[0]] * 2)
+    corners = queries[:, :4] * sides_of(size)
     matches = []
     for (categories, _), scores in zip(CLASSES.values(), queries[:, 4:].T, strict=True):
         truth = torch.tensor([box[1:] for box in boxes if box.category in categories]).view(-1, 4)

@@ -1,7 +1,7 @@
 """Score one model on labelled nights, behind each of several front ends."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from n2d3_core.errors import DataError, PictureError
 from n2d3_core.evaluation import confusion
 from n2d3_core.evaluation.advice import UNTOUCHED, ModelScores, advise
 from n2d3_core.evaluation.class_matching import ClassMatching
-from n2d3_core.evaluation.coco_precision import CocoPrecision, Detected
+from n2d3_core.evaluation.coco_precision import CocoPrecision
 from n2d3_core.evaluation.engine import Engine, Metric, tallies_of
 from n2d3_core.evaluation.estimates import bootstrap, bootstrap_gain
 from n2d3_core.evaluation.models import outputs
@@ -22,6 +22,7 @@ from n2d3_core.evaluation.models.model import Model, Size
 from n2d3_core.evaluation.scoring import Method, untranslated
 from n2d3_core.media.masks import IGNORED, read_mask
 from n2d3_core.media.pictures import to_eight_bits
+from n2d3_core.ops.boxes import sides_of
 from n2d3_core.progress import Progress
 
 # The first of each decides, unless another is asked for.
@@ -132,13 +133,12 @@ class ModelScorer:
 
     def _cases(
         self, engine: Engine, paths: Sequence[Path], methods: Mapping[str, Method]
-    ) -> Iterator[tuple[str, Path, Any]]:
-        pair: Callable[..., Any] = Detected if self._labels.kind == "detector" else lambda *x: x
+    ) -> Iterator[tuple[str, Path, tuple[Tensor, Tensor]]]:
         for path, night in engine.decode(paths, "scoring"):
             with engine.leaving_out():
                 truth = self._truth(path, (night.shape[0], night.shape[1]))
                 for label, method in methods.items():
-                    yield label, path, pair(truth, self._answer(to_eight_bits(method(path, night))))
+                    yield label, path, (truth, self._answer(to_eight_bits(method(path, night))))
 
     def _truth(self, path: Path, size: Size) -> Tensor:
         truth, places = self._labels.truth[path], self._classes.of_label
@@ -155,7 +155,7 @@ class ModelScorer:
         kept = [(*b.corners, places[b.label], b.crowd) for b in truth.boxes if b.label in places]
         rows = torch.tensor(kept, dtype=torch.float64).view(-1, 6)
         if truth.relative:
-            rows[:, :4] *= torch.tensor(size[::-1] * 2)
+            rows[:, :4] *= sides_of(size)
         return rows
 
     def _answer(self, picture: np.ndarray) -> Tensor:
@@ -169,6 +169,6 @@ class ModelScorer:
             return torch.tensor([classes.of_model(number) for number in numbers.tolist()])[where]
         boxes, scores, labels = outputs.read_detections(output)
         if self._model.size:
-            boxes = boxes * torch.tensor(size[::-1] * 2) / torch.tensor(self._model.size[::-1] * 2)
+            boxes = boxes * sides_of(size) / sides_of(self._model.size)
         places = torch.tensor([classes.of_model(label) for label in labels])
         return torch.column_stack([boxes, places, scores])[places != classes.other]

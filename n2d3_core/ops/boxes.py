@@ -1,5 +1,7 @@
 """Boxes (..., 4) as x1, y1, x2, y2. torchvision's take a second to import, and wait for the GPU."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -13,6 +15,11 @@ def has_area(boxes: Tensor) -> Tensor:
 def area(boxes: Tensor) -> Tensor:
     # Not `prod`, whose gradient waits for the GPU to count zeros.
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def sides_of(size: Sequence[int]) -> Tensor:
+    """What takes a box from shares of a picture's sides to its pixels. `size` is height first."""
+    return torch.tensor([size[1], size[0]] * 2)
 
 
 def centres_and_sides(boxes: Tensor) -> tuple[Tensor, Tensor]:

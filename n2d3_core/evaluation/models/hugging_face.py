@@ -39,6 +39,8 @@ def from_network(network: Any, kind: Kind, size: Size | None, processor: Any = N
 
     name = network.name_or_path or type(network).__name__
     refuse_other_kind(name, _kind_of(type(network).__name__), kind)
+    if not (processor or network.name_or_path):
+        raise ModelError(f"This {name} has no image processor. Give a pipeline that holds both.")
     processor = processor or load("AutoImageProcessor", name)
     return with_processor(name, forward, network.config, processor, kind, size)
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from n2d3_core.evaluation.models.model import Size
 from n2d3_core.evaluation.models.outputs import Detections, read_detections
+from n2d3_core.ops.boxes import sides_of
 
 Run = Callable[[np.ndarray], Any]
 SIZE = 640, 640
@@ -30,8 +31,8 @@ def letterboxed(run: Run, size: Size) -> Run:
         ground = np.full((*size, 3), _GREY, np.uint8)
         ground[top : top + small.shape[0], left : left + small.shape[1]] = small
         found = read_detections(run(ground))
-        boxes = (found.boxes - torch.tensor([left, top] * 2)) / scale
-        return found._replace(boxes=boxes.clamp(min=0).minimum(torch.tensor([width, height] * 2)))
+        shares = (found.boxes - torch.tensor([left, top] * 2)) / sides_of(small.shape)
+        return found._replace(boxes=shares.clamp(0, 1) * sides_of(picture.shape))
 
     return run_on_ground
 
