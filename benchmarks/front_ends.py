@@ -79,7 +79,9 @@ def main(
         "translated": pictures.translator(translator),
     }
     streets = data / "bdd10k-small" / "test_night"
-    models = {p.name: (streets, {"model": p, "labels": streets / "masks"}) for p in segmenter}
+    models: dict[str, tuple[Path, dict[str, Any]]] = {
+        p.name: (streets, {"model": p, "labels": streets / "masks"}) for p in segmenter
+    }
     models[detection.DETR] = data / "bdd100k", detr_options(data / "bdd100k")
     rows = []
     for name, (root, options) in models.items():

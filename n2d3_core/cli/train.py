@@ -21,34 +21,43 @@ _LOSSES = Parameter(group="Run", help="Your own, to add: file.py:NAME, with comm
 Translator = Annotated[TranslatorOptions | None, _FLAT]
 UniPrior = Annotated[UniPriorOptions | None, _FLAT]
 Losses = Annotated[str | None, _LOSSES]
+Board = Annotated[bool, Parameter(group="Run", help="Also log for TensorBoard, in the run folder.")]
 
 
 @app.command
-def train(*, config: Translator = None, losses: Losses = None) -> None:
+def train(*, config: Translator = None, losses: Losses = None, tensorboard: Board = False) -> None:
     """Train a translator, or resume its training, and print the model's path."""
-    _train(None, config, losses)
+    _train(None, config, losses, tensorboard)
 
 
 @app.command
-def train_classifier(*, config: UniPrior = None, losses: Losses = None) -> None:
+def train_classifier(
+    *, config: UniPrior = None, losses: Losses = None, tensorboard: Board = False
+) -> None:
     """Train a classifier by day for the night, with UniPrior, and print the model's path."""
-    _train("classify", config, losses)
+    _train("classify", config, losses, tensorboard)
 
 
 @app.command
-def train_segmenter(*, config: UniPrior = None, losses: Losses = None) -> None:
+def train_segmenter(
+    *, config: UniPrior = None, losses: Losses = None, tensorboard: Board = False
+) -> None:
     """Train a street-scene segmenter by day for the night, and print the model's path."""
-    _train("segment", config, losses)
+    _train("segment", config, losses, tensorboard)
 
 
 @app.command
-def train_detector(*, config: UniPrior = None, losses: Losses = None) -> None:
+def train_detector(
+    *, config: UniPrior = None, losses: Losses = None, tensorboard: Board = False
+) -> None:
     """Train a face detector by day for the night, and print the model's path."""
-    _train("detect_faces", config, losses)
+    _train("detect_faces", config, losses, tensorboard)
 
 
 @app.command
-def train_task(task: str, /, *, config: UniPrior = None, losses: Losses = None) -> None:
+def train_task(
+    task: str, /, *, config: UniPrior = None, losses: Losses = None, tensorboard: Board = False
+) -> None:
     """Train a network for a task of your own, with UniPrior, and print the model's path.
 
     Parameters
@@ -56,17 +65,19 @@ def train_task(task: str, /, *, config: UniPrior = None, losses: Losses = None) 
     task
         file.py:NAME, where the file defines NAME as a Task.
     """
-    _train(task, config, losses)
+    _train(task, config, losses, tensorboard)
 
 
-def _train(task: str | None, config: object, losses: str | None) -> None:
+def _train(task: str | None, config: object, losses: str | None, tensorboard: bool) -> None:
     from n2d3_core.experiments.training import configure_run
     from n2d3_core.training.distributed import rank
+    from n2d3_core.training.tensorboard_log import TensorBoardLog
 
+    callbacks = [TensorBoardLog()] if tensorboard else []
     run = configure_run(task, losses=losses, **given_options(config))
     if rank() == 0:
         print(run, file=sys.stderr)
-    if not (metrics := run.train(verbose=True)):
+    if not (metrics := run.train(verbose=True, callbacks=callbacks)):
         return
     for name, value in metrics.items():
         if isinstance(value, int | float):

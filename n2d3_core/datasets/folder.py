@@ -32,5 +32,11 @@ def read(root: Path) -> Dataset:
         test_day = pictures_in(root, "testB") if find_child(root, "testB") else []
         return Dataset(pictures, NightAndDay(pictures_in(root, "testA"), test_day))
     if min(len(pictures.night), len(pictures.day)) < _FEWEST_TO_SPLIT:
-        return Dataset(pictures, NightAndDay([], []))
+        why = (
+            f"There are no held-out scores: with {len(pictures.night)} night and "
+            f"{len(pictures.day)} day pictures, all are needed for training. A tenth is held out "
+            f"from {_FEWEST_TO_SPLIT} of each. To hold out your own, lay the folder out as "
+            "trainA/ and testA/ (night), and trainB/ and testB/ (day)."
+        )
+        return Dataset(pictures, NightAndDay([], []), why_no_test=why)
     return split(pictures, {*last_tenth(pictures.night), *last_tenth(pictures.day)}.__contains__)

@@ -45,6 +45,7 @@ class Dataset:
     boxes: Mapping[Path, Sequence[Box]] = field(default_factory=dict)
     same_place: Mapping[Path, Path] = field(default_factory=dict)
     masks: Mapping[Path, Path] = field(default_factory=dict)
+    why_no_test: str = field(default="", kw_only=True, compare=False)
 
 
 class Example(NamedTuple):

@@ -91,4 +91,4 @@ def _is_clear(gain: Estimate) -> bool:
 
 
 def _signed(gain: Estimate) -> str:
-    return f"{gain.value:+.1f} ± {gain.margin:.1f}"
+    return f"{gain.value:+z.1f} ± {gain.margin:.1f}"

@@ -17,7 +17,12 @@ from n2d3_core.media.extras import import_extra
 
 _MOST_DETECTIONS = 100
 _NONE = np.zeros((10, 0), bool)  # For each of ten IoUs.
-_NO_BOXES = {"dtScores": [], "dtMatches": _NONE, "dtIgnore": _NONE, "gtIgnore": _NONE}
+_NO_BOXES: dict[str, Any] = {
+    "dtScores": [],
+    "dtMatches": _NONE,
+    "dtIgnore": _NONE,
+    "gtIgnore": _NONE,
+}
 
 
 class Detected(NamedTuple):

@@ -38,9 +38,8 @@ class Agreement(confusion.Confusion[tuple[Tensor, Tensor]]):
 
     def __init__(self, classes: int, masks: bool) -> None:
         self._classes, self._masks = classes, masks
-        scores = (confusion.accuracy, confusion.balanced_accuracy)
-        if masks:
-            scores = (_mean_iou_of_present, confusion.accuracy)
+        top1, balanced = confusion.accuracy, confusion.balanced_accuracy
+        scores = (_mean_iou_of_present, top1) if masks else (top1, balanced)
         names = SCORES["segmenter" if masks else "classifier"]
         super().__init__(dict(zip(names, scores, strict=True)))
 

@@ -20,12 +20,15 @@ _DECIMALS = {
 }
 
 
-def markdown_table(rows: Mapping[str, Mapping[str, object]]) -> str:
-    """`rows[row][column]`: text, a number, or an `Estimate`."""
+def cells_of(rows: Mapping[str, Mapping[str, object]]) -> list[list[str]]:
+    """The heading, then each row. `rows[row][column]`: text, a number, or an `Estimate`."""
     columns = list(dict.fromkeys(column for row in rows.values() for column in row))
-    lines = [["", *map(_as_text, columns)]]
-    for name, row in rows.items():
-        lines.append([_as_text(name), *(_cell(row.get(column, ""), column) for column in columns)])
+    lines = [[name, *(_cell(row.get(c, ""), c) for c in columns)] for name, row in rows.items()]
+    return [["", *columns], *lines]
+
+
+def markdown_table(rows: Mapping[str, Mapping[str, object]]) -> str:
+    lines = [[c.replace("|", "\\|").replace("<", "&lt;") for c in line] for line in cells_of(rows)]
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
     return "\n".join(_line(line, widths) for line in lines)
@@ -63,12 +66,7 @@ def _cell(value: object, column: str) -> str:
         return f"{value.value:.{decimals}f} ± {value.margin:.{decimals}f}"
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:.{decimals}f}"
-    return _as_text(value)
-
-
-def _as_text(value: object) -> str:
-    """What Markdown will not take for HTML or for the end of a cell."""
-    return str(value).replace("|", "\\|").replace("<", "&lt;")
+    return str(value)
 
 
 def _line(cells: Sequence[str], widths: Sequence[int]) -> str:

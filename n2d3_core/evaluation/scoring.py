@@ -92,7 +92,7 @@ class Scorer:
             try:
                 self._metrics[name] = _metric(name, data, device, segmenter, inception_weights)
             except DataError as error:
-                self._not_scored[name] = str(error)
+                self._not_scored[name] = data.why_no_test or str(error)
         if by_day := [m for m in self._metrics.values() if isinstance(m, _BY_DAY)]:
             for path, day in self._engine.decode(data.test.day, "day"):
                 for metric in by_day:

@@ -67,6 +67,10 @@ class RunFolder:
         return self.path / "losses.png"
 
     @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    @property
     def trained(self) -> bool:
         return self.checkpoint.exists() or self.model.exists()
 
@@ -81,7 +85,8 @@ class RunFolder:
         return max(self.path.glob("sheets/step-*.jpg"), default=None)
 
     def read_log(self) -> list[dict[str, float]]:
-        return [json.loads(line) for line in self.log.read_text(encoding="utf-8").splitlines()]
+        """Without a line that a living or killed run has only begun."""
+        return [json.loads(line) for line in self.log.read_bytes().split(b"\n")[:-1]]
 
     def note_unreadable(self, messages: Iterable[str] = ()) -> list[str]:
         """Add to the list of pictures that training left out, which outlasts a restart."""
@@ -195,6 +200,11 @@ class RunFolder:
                 self.path,
             )
             atomic.write_json(self.config, stored | {"code": code._asdict()})
+
+
+def losses_in(log: Iterable[Mapping[str, float]]) -> list[str]:
+    logged = dict.fromkeys(name for line in log for name in line)
+    return [name for name in logged if name not in ("step", "seconds", "seconds_left")]
 
 
 def _short_digest(content: Mapping[str, Any]) -> str:

@@ -13,6 +13,7 @@ from n2d3_core.evaluation.models.model import Model, Size, refuse_other_kind
 from n2d3_core.evaluation.models.pytorch import evaluating, placed
 from n2d3_core.media.pretrained import quiet_transformers
 
+_MASKS_OF_QUERIES = "masks_queries_logits", "pred_masks"  # Mask2Former's, and DETR's.
 _KINDS = {
     "ForObjectDetection": "detector",
     "ForImageClassification": "classifier",
@@ -62,7 +63,7 @@ def with_processor(
         sizes = [picture.shape[:2]]
         if kind == "detector":  # AP needs the unsure boxes too.
             return processor.post_process_object_detection(outputs, 0.0, target_sizes=sizes)
-        if kind == "segmenter" and getattr(outputs, "masks_queries_logits", None) is not None:
+        if kind == "segmenter" and any(hasattr(outputs, field) for field in _MASKS_OF_QUERIES):
             return processor.post_process_semantic_segmentation(outputs, target_sizes=sizes)
         return outputs.logits
 
