@@ -210,6 +210,12 @@ def test_what_cannot_work_is_refused_before_the_model_runs(tmp_path, options, er
         score(lambda _: pytest.fail("It ran."), write_set(tmp_path, "coco"), **options)
 
 
+def test_one_stray_box_does_not_end_the_job(tmp_path):
+    answers = iter([[[8, 8, 40, 24, 0.9, 0]], [[1, 1, 1, 1, 0.9, 0], [30, 20, 5, 5, 0.9, 0]]])
+    scores = score(lambda _: next(answers), write_set(tmp_path, "coco", 1))
+    assert values(scores, "ap") == pytest.approx([100, 0])
+
+
 def test_a_module_is_scored_in_evaluation_mode_and_left_as_it_was(tmp_path):
     layers = torch.nn.BatchNorm2d(3), torch.nn.BatchNorm2d(3).eval(), torch.nn.Conv2d(3, 3, 1)
     model = torch.nn.Sequential(*layers).double()

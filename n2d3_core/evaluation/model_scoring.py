@@ -74,6 +74,7 @@ class ModelScorer:
         self, model: Model, labels: Annotations, classes: ClassMatching, smallest_side: float
     ) -> None:
         self._model, self._labels, self._classes = model, labels, classes
+        self._box_format = outputs.BoxFormat()
         self._metric: CocoPrecision | Agreement
         if labels.kind == "detector":
             self._metric = CocoPrecision(len(classes.names), smallest_side)
@@ -167,6 +168,7 @@ class ModelScorer:
             numbers, where = segments.unique(return_inverse=True)
             return torch.tensor([classes.of_model(number) for number in numbers.tolist()])[where]
         boxes, scores, labels = outputs.read_detections(output)
+        self._box_format.check(boxes)
         if self._model.size:
             boxes = boxes * sides_of(size) / sides_of(self._model.size)
         places = torch.tensor([classes.of_model(label) for label in labels])

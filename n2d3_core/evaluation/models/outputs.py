@@ -37,16 +37,26 @@ def read_detections(output: Any) -> Detections:
             raise ValueError
     except (ValueError, TypeError, LookupError):
         raise _misfit(output, "detector") from None
-    boxes = boxes.reshape(-1, 4)
-    # A raw network gives a few boxes that are inside out. Half of them mean another format.
-    if 2 * int((boxes[:, 2:] < boxes[:, :2] - 1).any(1).sum()) > len(boxes):
-        raise ModelError(
-            "The model's boxes end before they begin. Are they x, y, width and height? "
-            "They must be x1, y1, x2, y2."
-        )
-    if len(boxes) and 0 < boxes.abs().max() <= 1.5:
-        raise ModelError("The model's boxes lie between 0 and 1. They must be in pixels.")
-    return Detections(boxes, scores, labels)
+    return Detections(boxes.reshape(-1, 4), scores, labels)
+
+
+class BoxFormat:
+    """Judges by all of a model's boxes so far, so that one stray box ends no long job."""
+
+    def __init__(self) -> None:
+        self._boxes, self._inside_out, self._largest = 0, 0, 0.0
+
+    def check(self, boxes: Tensor) -> None:
+        self._boxes += len(boxes)
+        self._inside_out += int((boxes[:, 2:] < boxes[:, :2] - 1).any(1).sum())
+        self._largest = max([self._largest, *boxes.abs().flatten().tolist()])
+        if 2 * self._inside_out > self._boxes:
+            raise ModelError(
+                "The model's boxes end before they begin. Are they x, y, width and height? "
+                "They must be x1, y1, x2, y2."
+            )
+        if 0 < self._largest <= 1.5:
+            raise ModelError("The model's boxes lie between 0 and 1. They must be in pixels.")
 
 
 def read_class(output: Any, check_count: Callable[[int], None]) -> int | str:
