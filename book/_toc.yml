@@ -27,6 +27,7 @@ parts:
     chapters:
       - file: jupyterlab
       - file: usage
+      - file: your_model
       - file: training
       - file: data
       - file: reproducing

@@ -1,4 +1,6 @@
+from .experiments.comparing import compare as compare
 from .experiments.evaluating import evaluate as evaluate
+from .experiments.evaluating_models import evaluate_model as evaluate_model
 from .experiments.training import configure_run as configure_run
 from .experiments.training import train as train
 from .inference.before_after import before_after as before_after

@@ -7,7 +7,7 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from n2d3_core.cli import evaluate, predict, train  # noqa: F401  Each adds its commands.
+from n2d3_core.cli import compare, evaluate, predict, train  # noqa: F401  Each adds its commands.
 from n2d3_core.cli.shared import app
 from n2d3_core.errors import N2D3Error
 
