@@ -45,6 +45,7 @@ class Dataset:
     boxes: Mapping[Path, Sequence[Box]] = field(default_factory=dict)
     same_place: Mapping[Path, Path] = field(default_factory=dict)
     masks: Mapping[Path, Path] = field(default_factory=dict)
+    why_no_test: str = field(default="", kw_only=True, compare=False)
 
 
 class Example(NamedTuple):
@@ -123,6 +124,13 @@ def pictures_in(root: Path, name: str) -> list[Path]:
     if not pictures:
         raise MissingDataError(f"{folder} holds no pictures")
     return pictures
+
+
+def shared_folders(first: Path, second: Path) -> int:
+    """How many of the folders above two files have the same names, from the nearest on."""
+    pairs = zip(reversed(first.parent.parts), reversed(second.parent.parts), strict=False)
+    same = [ours == theirs for ours, theirs in pairs]
+    return [*same, False].index(False)
 
 
 def read_labels(file: Path, errors: str = "strict") -> str:

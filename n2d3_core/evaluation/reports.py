@@ -20,11 +20,15 @@ _DECIMALS = {
 }
 
 
-def markdown_table(rows: Mapping[str, Mapping[str, object]]) -> str:
-    """`rows[row][column]`: text, a number, or an `Estimate`."""
+def cells_of(rows: Mapping[str, Mapping[str, object]]) -> list[list[str]]:
+    """The heading, then each row. `rows[row][column]`: text, a number, or an `Estimate`."""
     columns = list(dict.fromkeys(column for row in rows.values() for column in row))
-    lines = [["", *columns]]
-    lines += [[name, *(_cell(row.get(c, ""), c) for c in columns)] for name, row in rows.items()]
+    lines = [[name, *(_cell(row.get(c, ""), c) for c in columns)] for name, row in rows.items()]
+    return [["", *columns], *lines]
+
+
+def markdown_table(rows: Mapping[str, Mapping[str, object]]) -> str:
+    lines = [[c.replace("|", "\\|").replace("<", "&lt;") for c in line] for line in cells_of(rows)]
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
     return "\n".join(_line(line, widths) for line in lines)
@@ -38,11 +42,14 @@ def describe(scores: Scores) -> str:
 
 
 def to_json(scores: Scores) -> dict[str, Any]:
-    rows = {
+    return asdict(scores) | {"rows": estimates_to_json(scores.rows)}
+
+
+def estimates_to_json(rows: Mapping[str, Mapping[str, Estimate]]) -> dict[str, Any]:
+    return {
         label: {score: estimate._asdict() for score, estimate in row.items()}
-        for label, row in scores.rows.items()
+        for label, row in rows.items()
     }
-    return asdict(scores) | {"rows": rows}
 
 
 def from_json(stored: Mapping[str, Any]) -> Scores:
@@ -59,7 +66,7 @@ def _cell(value: object, column: str) -> str:
         return f"{value.value:.{decimals}f} ± {value.margin:.{decimals}f}"
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:.{decimals}f}"
-    return str(value).replace("|", "\\|").replace("<", "&lt;")
+    return str(value)
 
 
 def _line(cells: Sequence[str], widths: Sequence[int]) -> str:
