@@ -3,7 +3,7 @@
     python benchmarks/front_ends.py DATA [--translator MODEL] [--segmenter MODEL]... [--limit N]
 
 DATA holds bdd100k and bdd10k-small. The detector is the one of `n2d3 evaluate --scores detector`,
-whose cache it shares. The segmenters are by default those that tasks.py has trained.
+whose cache it shares. The segmenter is by default the day-only one of tasks.py.
 """
 
 import tempfile
@@ -68,14 +68,13 @@ def main(
     data: Path,
     *,
     translator: Path | None = None,
-    segmenter: Sequence[Path] = (run_dir("segment", "day_only"), run_dir("segment", "full")),
+    segmenter: Sequence[Path] = (run_dir("segment", "day_only"),),
     limit: int | None = None,
     output: Path | None = None,
 ) -> None:
     front_ends: dict[str, Any] = {
         "gamma 0.45": lambda night: night**0.45,
         "enhanced": pictures.enhancer(),
-        "enhanced, fast": pictures.enhancer("fast"),
         "translated": pictures.translator(translator),
     }
     streets = data / "bdd10k-small" / "test_night"
