@@ -29,11 +29,24 @@ def beyond_noise(runs: pd.DataFrame, score: str, baseline: str) -> dict[str, flo
     """
     groups = runs.groupby("variant", sort=False)[score]
     means, counts = groups.mean(), groups.count()
-    freedom = int((counts - 1).sum())
-    spread = math.sqrt((groups.var() * (counts - 1)).sum() / freedom)
+    spread, freedom = _pooled_spread(runs, score)
     margins = student.ppf(0.975, freedom) * spread * (1 / counts + 1 / counts[baseline]) ** 0.5
     gaps = means - means[baseline]
     return {str(variant): float(gap) for variant, gap in gaps[gaps.abs() > margins].items()}
+
+
+def smallest_detectable(runs: pd.DataFrame, score: str, baseline: str) -> float:
+    """The true difference that this test finds four times in five, with the baseline's seeds."""
+    spread, freedom = _pooled_spread(runs, score)
+    seeds = (runs["variant"] == baseline).sum()
+    return float(student.ppf([0.975, 0.8], freedom).sum() * spread * (2 / seeds) ** 0.5)
+
+
+def _pooled_spread(runs: pd.DataFrame, score: str) -> tuple[float, int]:
+    """The standard deviation between seeds, and its degrees of freedom."""
+    groups = runs.groupby("variant")[score]
+    freedom = int((groups.count() - 1).sum())
+    return math.sqrt((groups.var() * (groups.count() - 1)).sum() / freedom), freedom
 
 
 def verdicts(runs: pd.DataFrame, scores: Sequence[str], baseline: str) -> str:
@@ -42,5 +55,6 @@ def verdicts(runs: pd.DataFrame, scores: Sequence[str], baseline: str) -> str:
     for score in (score for score in scores if score in runs):
         found = beyond_noise(runs, score, baseline)
         named = "; ".join(f"*{variant}* ({gap:+.3g})" for variant, gap in found.items())
-        lines.append(f"- {score.replace('_', ' ')}: {named or 'none'}")
+        least = smallest_detectable(runs, score, baseline)
+        lines.append(f"- {score.replace('_', ' ')}: {named or 'none'} (detectable: {least:.2g})")
     return f"Differences from *{baseline}* that exceed the noise:\n\n" + "\n".join(lines)
