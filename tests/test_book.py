@@ -88,6 +88,10 @@ def test_the_stored_tables_bear_out_what_the_chapters_say_of_them():
     assert miou.idxmax() == ("UniPrior", "as it is")
     assert miou["day only", "translated"] > miou["day only", "as it is"] + 2
 
+    fixed = stored("front_ends", "nights", "score", "input").loc["all"]
+    assert fixed.gain["miou"].idxmax() == fixed.gain["ap50"].idxmin() == "translated"
+    assert (fixed.gain + fixed.gain_margin)["ap50"].max() < 0
+
     kid = stored("race", "recipe", "minutes").kid
     assert kid["fast", 10] < kid["fast", 0] / 2
     assert kid["CUT", 10] > kid["CUT", 0]
