@@ -30,11 +30,14 @@ def with_enlarged(function: Callable[..., Tensor], pictures: Tensor, *maps: Tens
     ):
         return function(pictures, *(resize(part, (height, width)) for part in maps))
 
-    # Planes and not channels-last, in which a map of one channel broadcasts three values at a time.
-    widened = [resize(part, (part.shape[2], width)).contiguous() for part in maps]
+    # In channels-last, a map of one channel would broadcast three values at a time. Without such
+    # a map, that layout spares two transposes of the picture.
+    interleaved = maps and all(part.shape[1] == 3 for part in maps)
+    layout = torch.channels_last if interleaved else torch.contiguous_format
+    widened = [resize(m, (m.shape[2], width)).contiguous(memory_format=layout) for m in maps]
     result, rows = torch.empty_like(pictures), rows_in_cache(pictures, _PIXELS_IN_A_STRIP)
     for top in range(0, height, rows):
-        strip = pictures[:, :, top : top + rows].contiguous()
+        strip = pictures[:, :, top : top + rows].contiguous(memory_format=layout)
         centres = (torch.arange(top, top + strip.shape[2]) + 0.5) / height
         result[:, :, top : top + rows] = function(strip, *(_rows(m, centres) for m in widened))
     return result
@@ -77,4 +80,7 @@ def _rows(maps: Tensor, centres: Tensor) -> Tensor:
     places = (centres * maps.shape[2] - 0.5).clamp(0, maps.shape[2] - 1)
     first, last = int(places[0]), min(int(places[-1]) + 2, maps.shape[2])
     weights = (1 - (places[:, None] - torch.arange(first, last)).abs()).clamp(min=0)
-    return weights @ maps[:, :, first:last]
+    if maps.is_contiguous():
+        return weights @ maps[:, :, first:last]
+    rows = weights @ maps[:, :, first:last].permute(0, 2, 3, 1).flatten(2)
+    return rows.unflatten(2, (maps.shape[3], -1)).permute(0, 3, 1, 2)

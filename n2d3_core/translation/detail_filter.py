@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from n2d3_core.ops.convolutions import Convolution
 from n2d3_core.ops.dct import ORTHOGONAL_COLOURS, dct_basis
 
 BLOCK = 4
@@ -25,9 +26,9 @@ class DetailFilter(nn.Module):
         luma, *chroma = F.normalize(torch.tensor(ORTHOGONAL_COLOURS))[:, None, :, None]
         patterns = [luma * basis[:, None], *(c * basis[_CHROMA_PATTERNS, None] for c in chroma)]
         self.register_buffer("patterns", torch.cat(patterns).unflatten(2, (BLOCK, BLOCK)))
-        self.sizes = nn.Conv2d(len(self.patterns), CONTEXT_CHANNELS, 1)
+        self.sizes = Convolution(len(self.patterns), CONTEXT_CHANNELS, 1)
         self.neighbours = nn.Conv2d(CONTEXT_CHANNELS, CONTEXT_CHANNELS, 3, padding=1)
-        self.gates = nn.Conv2d(CONTEXT_CHANNELS, len(self.patterns), 1)
+        self.gates = Convolution(CONTEXT_CHANNELS, len(self.patterns), 1)
         for weight in self.gates.parameters():
             nn.init.zeros_(weight)
 

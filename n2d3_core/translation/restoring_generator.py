@@ -68,7 +68,9 @@ class RestoringGenerator(Generator):
         exposed = brighten(working.contiguous(), gain)
         lit, shade, sky = self._relight(exposed, levels)
 
-        gain, exposed = gain.detach(), exposed.detach()
+        # A whole row of gains multiplies channels-last pixels faster than three would.
+        gain = gain.detach().expand(-1, -1, 1, pictures.shape[3])
+        gain, exposed = gain.contiguous(memory_format=torch.channels_last), exposed.detach()
         detail = with_enlarged(lambda part, base: brighten(part, gain) - base, pictures, exposed)
         height, width = pictures.shape[2:]
         if torch.compiler.is_exporting() or height % BLOCK or width % BLOCK:
