@@ -19,6 +19,7 @@ parts:
       - file: chapters/segment
       - file: chapters/detect_faces
       - file: chapters/enhance
+      - file: chapters/adapt
   - caption: Evidence
     chapters:
       - file: chapters/evaluate
@@ -29,6 +30,7 @@ parts:
       - file: jupyterlab
       - file: usage
       - file: your_model
+      - file: darken
       - file: training
       - file: data
       - file: reproducing
@@ -40,6 +42,7 @@ parts:
       - file: api
       - file: model_card
       - file: performance
+      - file: darken_scores
       - file: limits
       - file: map
       - file: departures

@@ -1,3 +1,4 @@
+from .augment.random_night import RandomNight as RandomNight
 from .experiments.comparing import compare as compare
 from .experiments.evaluating import evaluate as evaluate
 from .experiments.evaluating_models import evaluate_model as evaluate_model
@@ -5,6 +6,7 @@ from .experiments.training import configure_run as configure_run
 from .experiments.training import train as train
 from .inference.before_after import before_after as before_after
 from .inference.exporting import export as export
+from .inference.pictures import darken as darken
 from .inference.pictures import disentangle as disentangle
 from .inference.pictures import enhance as enhance
 from .inference.pictures import translate as translate
@@ -14,5 +16,6 @@ from .inference.tasks import detect_faces as detect_faces
 from .inference.tasks import segment as segment
 from .physics.regions import Region as Region
 from .training.losses import Loss as Loss
+from .understanding.adaptation import adapt as adapt
 from .understanding.stem import add_prior as add_prior
 from .understanding.tasks import Task as Task

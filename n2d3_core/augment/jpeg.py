@@ -3,6 +3,8 @@
 import io
 from functools import cache
 
+import cv2
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
@@ -11,6 +13,8 @@ from torch.nn import functional as F
 from n2d3_core.ops.dct import LUMA_AND_CHROMA, dct_basis
 from n2d3_core.ops.devices import constant, send
 from n2d3_core.ops.filters import spread_over
+
+_LONGEST_SIDE = 65_500  # Of a JPEG file.
 
 
 def compress(pictures: Tensor, quality: Tensor) -> Tensor:
@@ -27,6 +31,25 @@ def compress(pictures: Tensor, quality: Tensor) -> Tensor:
     chroma = spread_over(_quantised(F.avg_pool2d(chroma, 2), chroma_steps, basis), luma)
     decoded = torch.einsum("oc,bchw->bohw", back, torch.cat([luma, chroma], 1)) + grey
     return decoded[:, :, :height, :width].clamp(0, 1)
+
+
+def saved_as_jpeg(pictures: Tensor, quality: Tensor) -> Tensor:
+    """`compress` or, on a CPU, the real codec, which is several times as fast there."""
+    if not pictures.is_cpu or max(pictures.shape[2:]) > _LONGEST_SIDE:
+        return compress(pictures, quality)
+    saved = torch.empty_like(pictures, memory_format=torch.contiguous_format)
+    for index, level in enumerate(quality.flatten().tolist()):
+        planes = [cv2.convertScaleAbs(plane, alpha=255) for plane in pictures[index].numpy()]
+        _, file = cv2.imencode(
+            ".jpg", cv2.merge(planes[::-1]), [cv2.IMWRITE_JPEG_QUALITY, round(level)]
+        )
+        for plane, decoded in zip(
+            saved[index],
+            cv2.split(np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR_RGB))),
+            strict=True,
+        ):
+            plane.copy_(torch.from_numpy(decoded))
+    return saved.div_(255)
 
 
 def _quantised(planes: Tensor, steps: Tensor, basis: Tensor) -> Tensor:

@@ -62,7 +62,7 @@ class Job(Placement):
 
     def run(self, predictor: "Predictor", inputs: list[Path]) -> None:
         from n2d3_core.inference.before_after import PageFile
-        from n2d3_core.inference.jobs import describe_passed_over
+        from n2d3_core.inference.jobs import Copy, describe_passed_over
         from n2d3_core.inference.runner import process_files
         from n2d3_core.progress import bars
         from n2d3_core.training.distributed import gather, rank
@@ -80,10 +80,13 @@ class Job(Placement):
         )
         kept = f", {len(report.resumed)} of them before a stop" if report.resumed else ""
         same = f"; {len(report.unchanged)} left as they were" if report.unchanged else ""
-        print(f"{len(report.done)} written to {self.output}{kept}{same}")
+        results = [job for job in report.done if not isinstance(job, Copy)]
+        copies = len(report.done) - len(results)
+        labels = f"; label files copied: {copies}" if copies else ""
+        print(f"{len(report.done)} written to {self.output}{kept}{same}{labels}")
         if report.passed_over:
             print(describe_passed_over(report.passed_over))
-        done = gather(report.done)
+        done = gather(results)
         if page and rank() == 0:
             page.write(done)
         report.raise_failures()
@@ -118,6 +121,18 @@ def enhance(
     from n2d3_core.inference.pictures import enhancer
 
     job.run(enhancer(preset, job.device, strength=strength, **given_options(config)), inputs)
+
+
+@app.command
+def darken(inputs: Inputs, /, *, job: Job, seed: int = 0, strength: Strength = 1.0) -> None:
+    """Turn day pictures into nights to train on. Label files and masks are copied with them.
+
+    Args:
+        seed: With a picture's pixels, it decides that picture's night.
+    """
+    from n2d3_core.inference.pictures import darkener
+
+    job.run(darkener(job.device, seed=seed, strength=strength), inputs)
 
 
 @app.command

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from n2d3_core.errors import SettingsError
 from n2d3_core.media.decoding import holds_picture
+from n2d3_core.media.label_files import is_label, labels_beside
 from n2d3_core.media.pictures import READABLE_SUFFIXES, WRITABLE_SUFFIXES, is_hidden, list_files
 from n2d3_core.media.video.containers import (
     CONTAINERS,
@@ -16,7 +17,7 @@ from n2d3_core.media.video.containers import (
     holds_video,
 )
 
-Kind = Literal["picture", "video"]
+Kind = Literal["picture", "video", "label"]
 
 # Tells our own results from the user's pictures, in an output folder inside an input folder.
 _MARKER = ".n2d3-results"
@@ -37,6 +38,10 @@ class Job(NamedTuple):
     def results(self, beside: Sequence[str]) -> list[Path]:
         """The target, and a file of its name with each of these endings added."""
         return [self.target, *(self.target.with_name(self.target.name + end) for end in beside)]
+
+
+class Copy(Job):
+    """A label file, whose result is its own bytes."""
 
 
 def in_shard[Item](items: list[Item], shard: tuple[int, int]) -> list[Item]:
@@ -74,7 +79,10 @@ def find_sources(path: Path, kinds: Collection[Kind]) -> tuple[dict[Path, Kind],
         if file.name.startswith(".n2d3-"):
             continue
         ours = earlier_results and not earlier_results.isdisjoint(file.parents)
-        if not (ours or is_hidden(file)) and (kind := kind_of(file)) and kind in kinds:
+        wanted = not (ours or is_hidden(file))
+        if wanted and "label" in kinds and file.is_file() and is_label(file.relative_to(path)):
+            sources[file] = "label"
+        elif wanted and (kind := kind_of(file)) and kind in kinds:
             sources[file] = kind
         else:
             passed_over.append(file)
@@ -91,7 +99,11 @@ def list_inputs(inputs: Sequence[Path]) -> tuple[list[Path], list[Path]]:
 
 
 def plan_jobs(
-    inputs: Sequence[Path], output: Path, beside: Sequence[str] = (), videos: bool = False
+    inputs: Sequence[Path],
+    output: Path,
+    beside: Sequence[str] = (),
+    videos: bool = False,
+    labels: bool = False,
 ) -> tuple[list[Job], list[Path]]:
     """Each file with its result's path, and the files passed over. Refuses a plan that loses one.
 
@@ -99,10 +111,13 @@ def plan_jobs(
     One file may be given a file name as its `output`.
     """
     kinds: list[Kind] = ["picture", "video"] if videos else ["picture"]
+    if labels:
+        kinds.append("label")
     nested = any(output.resolve().parent.is_relative_to(path.resolve()) for path in inputs)
     jobs, passed_over = [], []
     if names_a_file(output):
         jobs = [_job_for_file(inputs, output)]
+        jobs += _copies_beside(jobs[0]) if labels else []
     else:
         # The marker is looked for last: another shard may be writing here already.
         holds_files = nested and output.is_dir() and find_sources(output, kinds)[0]
@@ -114,10 +129,14 @@ def plan_jobs(
             folder = output / path.resolve().name if len(inputs) > 1 else output
             for source, kind in sources.items():
                 target = output / path.name if source == path else folder / source.relative_to(path)
+                if kind == "label" or (labels and source == path and is_label(Path(path.name))):
+                    jobs.append(Copy(source, target))
+                    continue
                 if target.suffix.lower() not in _KEPT_SUFFIXES[kind]:
                     target = target.with_name(target.name + _ADDED_SUFFIX[kind])
                 jobs.append(Job(source, target))
-    if not jobs:
+                jobs += _copies_beside(jobs[-1]) if labels and source == path else []
+    if all(isinstance(job, Copy) for job in jobs):
         raise _no_pictures(inputs, passed_over)
     jobs = list(dict.fromkeys(jobs))
     _refuse_overwrites(jobs, beside)
@@ -125,6 +144,21 @@ def plan_jobs(
         output.mkdir(parents=True, exist_ok=True)
         (output / _MARKER).touch()
     return jobs, list(dict.fromkeys(passed_over))
+
+
+def _copies_beside(job: Job) -> list[Job]:
+    """A single picture's label files, renamed as its result is."""
+    source, target = job
+
+    def renamed(name: str) -> str:
+        old, new = (
+            (source.name, target.name)
+            if name.startswith(f"{source.name}.")
+            else (source.stem, target.stem)
+        )
+        return new + name.removeprefix(old)
+
+    return [Copy(label, target.with_name(renamed(label.name))) for label in labels_beside(source)]
 
 
 def _no_pictures(inputs: Sequence[Path], passed_over: Sequence[Path]) -> SettingsError:

@@ -1,18 +1,24 @@
-"""Translate, enhance or disentangle pictures."""
+"""Translate, enhance, darken or disentangle pictures."""
 
+import zlib
 from functools import partial
+from typing import Annotated
 
 import numpy as np
+import torch
+from msgspec import Meta
 from torch import Tensor
 
+from n2d3_core.augment.nightfall import nightfall
 from n2d3_core.enhancement.config import choose_config
 from n2d3_core.enhancement.enhancer import enhance_pictures, steady_enhancer
 from n2d3_core.inference.models import find_model, open_translator
 from n2d3_core.inference.predictor import Predictor
 from n2d3_core.media.paths import AnyPath
-from n2d3_core.media.tensors import Picture, unpack, with_ids_like
+from n2d3_core.media.tensors import Picture, to_array, unpack, with_ids_like
 from n2d3_core.ops.devices import pick_device
 from n2d3_core.physics.regions import REGION_COLOURS, disentangle_regions
+from n2d3_core.training.settings import convert
 from n2d3_core.translation.resnet_generator import ResnetGenerator
 
 
@@ -60,6 +66,21 @@ def enhance(
     return repack(enhancer(preset, device, strength=strength, **settings)(pictures))
 
 
+def darken(
+    picture: Picture, device: str = "auto", *, seed: int = 0, strength: float = 1.0
+) -> Picture:
+    """Turn a day picture into a night to train on. Nothing moves, so its labels stay true.
+
+    Takes and returns the same pictures as `translate`, without gradients.
+
+    Args:
+        seed: With the picture's pixels and the kind of device, it decides the night.
+        strength: From 0, the picture as it is, through dusk, to 1, a full night.
+    """
+    pictures, repack = unpack(picture)
+    return repack(darkener(device, seed=seed, strength=strength)(pictures))
+
+
 def disentangle(picture: Picture, device: str = "auto") -> np.ndarray | Tensor:
     """Give each pixel its `Region`: 0 darkness, 1 well-lit, 2 light effects, 3 high-light.
 
@@ -98,6 +119,25 @@ def enhancer(
         light=config.is_light,
         new_follower=partial(steady_enhancer, config) if config.start == "learnt" else None,
         strength=strength,
+    )
+
+
+def darkener(device: str = "auto", *, seed: int = 0, strength: float = 1.0) -> Predictor:
+    """`darken`, for `process_files`."""
+    seed = convert("seed", seed, Annotated[int, Meta(ge=0, lt=2**32)])
+    strength = convert("strength", strength, Annotated[float, Meta(ge=0, le=1)])
+
+    def night_of(day: Tensor) -> Tensor:
+        # From the pixels, so that neither order, threads nor shards change a picture's night.
+        own_seed = zlib.crc32(to_array(day).tobytes(), seed)
+        return nightfall(day, torch.Generator(day.device).manual_seed(own_seed), strength)
+
+    return Predictor(
+        predict=lambda days: torch.cat([night_of(day) for day in days.split(1)]),
+        device=pick_device(device),
+        name=f"darken {seed} {strength}",
+        carries_labels=True,
+        light=True,
     )
 
 

@@ -36,6 +36,8 @@ class Predictor:
     beside: Mapping[str, Callable[[np.ndarray, Any], bytes]] = field(default_factory=dict)
     """The content of further files, by what is added to that picture's name."""
     takes_video: bool = False
+    carries_labels: bool = False
+    """Label files among the inputs are copied to their place among the results."""
     light: bool = False
     """It needs little more memory than its picture, so a CPU can work on several at once."""
     new_follower: Callable[[], Callable[[Tensor], Callable[[Tensor], Tensor]]] | None = None

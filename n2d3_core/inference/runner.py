@@ -18,7 +18,7 @@ import torch
 
 from n2d3_core.errors import OutputError, PictureError
 from n2d3_core.inference.cores import Cores
-from n2d3_core.inference.jobs import Job, in_shard, list_inputs, plan_jobs
+from n2d3_core.inference.jobs import Copy, Job, in_shard, list_inputs, plan_jobs
 from n2d3_core.inference.journal import open_journal
 from n2d3_core.inference.ledger import Ledger, content_digest
 from n2d3_core.inference.predictor import Predictor
@@ -78,7 +78,9 @@ def process_files(
         overwrite: Also replace files that N2D3 did not write.
     """
     folder, beside = Path(output).expanduser(), list(predictor.beside)
-    jobs, passed_over = plan_jobs(_paths(inputs), folder, beside, predictor.takes_video)
+    jobs, passed_over = plan_jobs(
+        _paths(inputs), folder, beside, predictor.takes_video, predictor.carries_labels
+    )
     if jobs[0].target == folder:
         folder = folder.parent
     jobs = in_shard(jobs, shard)
@@ -172,6 +174,9 @@ class _Worker:
 
     def write(self, ledger: Ledger, report: Report, job: Job) -> None:
         predictor = self.predictor
+        if isinstance(job, Copy):
+            ledger.write(job.target, job.source.read_bytes())
+            return
         if job.is_video:
             if not predictor.takes_video:
                 raise PictureError(f"{job.source}: only translate and enhance take a video")

@@ -1,5 +1,8 @@
 """Blurs and other filters of maps (B, C, H, W)."""
 
+from functools import lru_cache
+
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -10,6 +13,21 @@ def gaussian_blur(maps: Tensor, sigma: float) -> Tensor:
     for axis in (2, 3):
         maps = GaussianFilters(maps.shape[axis], maps.new_full((1,), sigma)).smooth(maps, axis)
     return maps
+
+
+def soft_blur(maps: Tensor, share: float) -> Tensor:
+    """A Gaussian blur whose sigma is this share of the side. As matrices, quick on small maps."""
+    sigma = share * maps.shape[2:].numel() ** 0.5
+    down, across = (_blur_matrix(side, sigma, maps.device) for side in maps.shape[2:])
+    return down @ maps @ across.T
+
+
+@lru_cache(maxsize=64)
+@torch.inference_mode(False)  # A cached tensor may meet gradients later.
+def _blur_matrix(side: int, sigma: float, device: torch.device) -> Tensor:
+    places = torch.arange(side, device=device)
+    distances = ((places[:, None] - places) / sigma).square()
+    return (-0.5 * distances).masked_fill(distances > 25, -torch.inf).softmax(1)
 
 
 def block_blur(maps: Tensor, pixels: int) -> Tensor:
