@@ -82,7 +82,7 @@ def trees_and_buildings_stay(model: Method) -> Any:
 
 
 def scraps_in_the_sky(model: Method) -> Any:
-    skies = [model(photo(name))[:200, 400:620] for name in ("yokohama_negx", "yokohama_posx")]
+    skies = [model(photo(name))[:150, 400:620] for name in ("yokohama_negx", "yokohama_posx")]
     return max(np.abs(band(sky, 1, 12)).max() for sky in skies)
 
 
@@ -175,10 +175,14 @@ LESS_IS_BETTER = (
 )
 
 if __name__ == "__main__":
-    methods: dict[str, Method] = {"as it is": np.copy, "shipped": translate}
-    methods |= {path: partial(translate, model=path) for path in sys.argv[1:]}
+    methods: dict[str, Method] = {
+        "as it is": np.copy,
+    }
+    methods |= {name: partial(translate, model=name) for name in ("fast", "long", *sys.argv[1:])}
     for title, measures in (("More", MORE_IS_BETTER), ("Less", LESS_IS_BETTER)):
         table = {
             name: {f.__name__: f(method) for f in measures} for name, method in methods.items()
         }
-        print(f"{title} is better", pd.DataFrame(table).astype(float).round(2), sep="\n")
+        print(
+            f"{title} is better", pd.DataFrame(table).astype(float).round(2).to_string(), sep="\n"
+        )

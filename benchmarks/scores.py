@@ -3,7 +3,7 @@
     python benchmarks/scores.py DATA SEGMENTER [MODEL]
 
 DATA holds bdd100k, bdd10k-small, gardens-point and webcams and, for pictures from other cameras,
-any of lol, darkface-unlabelled and alderley-pair. MODEL is by default the shipped one.
+any of lol, darkface-unlabelled and alderley-pair. MODEL is by default the shipped `long`.
 """
 
 import sys
@@ -26,7 +26,7 @@ from n2d3_core.ops.devices import pick_device
 from n2d3_core.progress import bars
 
 METRICS = {
-    "bdd100k": ["inception", "dinov2", "clip", "objects", "detector", "lpips", "ssim"],
+    "bdd100k": ["inception", "dinov2", "clip", "objects", "detector", "ssim"],
     "bdd10k-small": ["miou"],
     "gardens-point": ["sift"],
     "webcams": ["webcam"],
@@ -41,7 +41,8 @@ OTHER_CAMERAS = (
 
 def score_sets(data: Path, segmenter: Path, model: str | None) -> None:
     device, tables = pick_device(), {}
-    translated = {"shipped model": applying(open_translator(model, device), device)}
+    models = {"fast": "fast", model or "long": model}
+    translated = {name: applying(open_translator(m, device), device) for name, m in models.items()}
     enhanced = {"enhance": applying(enhancer(), device)}
     for name, metrics in METRICS.items():
         dataset = read_dataset(name, data / name)

@@ -183,6 +183,7 @@ def test_a_spoilt_model_is_refused_and_writes_no_picture(
     tensors, settings = load_tensors(models[command], KINDS[command])
     layers = [name for name, x in tensors.items() if x.ndim == 4 and name.endswith("weight")]
     for name in layers if math.isfinite(value) else layers[-1:]:
+        tensors[name] = tensors[name].float()
         tensors[name][0] = value
     save_tensors(model := tmp_path / "model.safetensors", tensors, KINDS[command], settings)
     night.save(source := tmp_path / "night.png")

@@ -10,6 +10,7 @@ from safetensors.torch import save_file
 
 from n2d3_core import Region, disentangle, translate
 from n2d3_core.errors import ModelError, PictureError
+from n2d3_core.inference.models import find_model
 from n2d3_core.media import model_files
 from n2d3_core.media.paths import BDD100K_NOTICE, SHIPPED_MODEL
 from n2d3_core.media.tensors import unpack
@@ -96,10 +97,19 @@ def test_an_ambiguous_picture_is_refused(picture, message):
 def test_the_shipped_model_is_small_credited_and_makes_daylight(night):
     _, settings = model_files.load_tensors(SHIPPED_MODEL, "night-to-day translator")
     assert SHIPPED_MODEL.stat().st_size <= 10**7
-    assert settings["notice"] == BDD100K_NOTICE.read_text(encoding="utf-8")
+    assert settings["notice"].endswith(BDD100K_NOTICE.read_text(encoding="utf-8"))
+    assert "SICE" in settings["notice"]
     before, after = np.asarray(night), np.asarray(translate(night))
     assert before.mean() < 60 < 85 < after.mean()
     assert (after.min(2) > 250).mean() < 0.05
+
+
+def test_a_short_name_is_a_shipped_model_unless_a_path_has_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert find_model("long") == find_model(None) != find_model("fast")
+    assert find_model("fast").name == "night_to_day.safetensors"
+    (tmp_path / "fast").mkdir()
+    assert find_model("fast") == tmp_path / "fast" / "model.safetensors"
 
 
 def test_a_model_loads_by_its_path_alone_and_again_when_it_is_replaced(tmp_path):

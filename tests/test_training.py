@@ -16,7 +16,7 @@ from n2d3_core.errors import DataError, SettingsError, TrainingError
 from n2d3_core.experiments import configuring
 from n2d3_core.experiments.translator_run import TranslatorRun
 from n2d3_core.media.model_files import load_tensors
-from n2d3_core.media.paths import SHIPPED_MODEL
+from n2d3_core.media.paths import SHIPPED_TRANSLATORS
 from n2d3_core.training import loading, loop, run_folder
 from n2d3_core.training.budget import Budget, hold_then_decay
 from n2d3_core.translation import step as gan
@@ -379,12 +379,15 @@ def test_an_unreadable_picture_is_listed_after_a_restart_and_fails_the_command(
     assert json.loads((tmp_path / "run" / "metrics.json").read_text())["steps"] == 12
 
 
-def test_a_run_can_go_on_from_a_model_and_keeps_its_notice(tiny):
-    settings = tiny | {"start_from": SHIPPED_MODEL, "steps": 1, "learning_rate": 1e-9}
+@pytest.mark.parametrize(("name", "generator"), [("fast", "relighting"), ("long", "restoring")])
+def test_a_run_can_go_on_from_a_model_and_keeps_its_notice(tiny, name, generator):
+    settings = tiny | {"start_from": name, "generator": generator}
+    settings |= {"steps": 1, "learning_rate": 1e-9}
     with pytest.raises(SettingsError, match="set width to 16"):
         train(settings)
     run = train(settings, width=16)
-    torch.testing.assert_close(load_file(run.model), load_file(SHIPPED_MODEL))
+    shipped = load_file(SHIPPED_TRANSLATORS[name])
+    torch.testing.assert_close(load_file(run.model), {k: v.float() for k, v in shipped.items()})
     assert "educational" in load_tensors(run.model, "night-to-day translator")[1]["notice"]
     with pytest.raises(SettingsError, match="start_from: 'SHA-256"):
         train(settings, width=16, start_from=None)

@@ -11,6 +11,8 @@ from n2d3_core.evaluation.scoring import UNTRANSLATED
 _HEADER = "| Score | Untouched | A simple control | Ours |\n|---|--:|--:|--:|\n"
 _TRANSLATION = {
     "kid": "Translation: KID × 1000 from BDD100K's nights to its days ↓",
+    "clip": "Translation: the same distance by CLIP ↓",
+    "ap": "Translation: AP of a COCO detector, % ↑",
     "objects": "Translation: objects that a day-fitted classifier recognises, % ↑",
 }
 _ENHANCEMENT = {"psnr": "Enhancement: PSNR on LOL, dB ↑", "lpips": "Enhancement: LPIPS on LOL ↓"}
@@ -22,7 +24,7 @@ _TASKS = {
 
 def with_headlines(readme: str) -> str:
     rows = [
-        *_method_rows("translator", "bdd100k", _TRANSLATION, "gamma 0.45", "shipped model"),
+        *_method_rows("translator", "bdd100k", _TRANSLATION, "gamma 0.45", "long"),
         *_method_rows("enhancer_scores", "lol", _ENHANCEMENT, "plain control", "learnt"),
         *_task_rows(),
     ]

@@ -25,7 +25,7 @@ Inputs = Annotated[list[Path], Parameter(help="Files, or folders of them.")]
 Overwrite = Annotated[bool, Parameter(help="Also replace files that N2D3 did not write.")]
 Translator = Annotated[
     Path | None,
-    Parameter(help="A model file, a run folder, or CUT's *_net_G.pth. Default: the shipped model."),
+    Parameter(help="long (the default), fast, a model file, a run folder, or CUT's *_net_G.pth."),
 ]
 Strength = Annotated[float, Parameter(help="From 0, the input as it is, to 1, the whole result.")]
 Model = Annotated[Path, Parameter(help="The model file, or its run folder.")]
@@ -175,6 +175,7 @@ def detect_faces(
 @app.command
 def classify(inputs: Inputs, /, *, model: Model, placement: Placement = Placement()) -> None:
     """Label pictures, by day or night, and print the labels as CSV."""
+    from n2d3_core.evaluation.table_formats import no_formula
     from n2d3_core.inference.jobs import describe_passed_over
     from n2d3_core.inference.runner import predict_files
     from n2d3_core.inference.tasks import classifier
@@ -187,7 +188,7 @@ def classify(inputs: Inputs, /, *, model: Model, placement: Placement = Placemen
     rows, failures = gather(rows), gather(report.failures)
     if rank() == 0:
         table = csv.writer(sys.stdout, lineterminator="\n")
-        table.writerows(map(_as_text, row) for row in [["file", "label", "probability"], *rows])
+        table.writerows(map(no_formula, row) for row in [["file", "label", "probability"], *rows])
         if report.passed_over:
             print(describe_passed_over(report.passed_over), file=sys.stderr)
         name_left_out(failures)
@@ -210,8 +211,3 @@ def export(
 
     exporting.export(output, model, overwrite, method)
     print(output)
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -30,6 +30,7 @@ from n2d3_core.evaluation.scoring import (
 from n2d3_core.experiments.configuring import choose_config, earlier_run, with_budget
 from n2d3_core.experiments.runs import Run
 from n2d3_core.media.model_files import model_file
+from n2d3_core.media.paths import model_path
 from n2d3_core.media.pictures import list_pictures, read_picture, resize_picture
 from n2d3_core.media.pretrained import full_name, refuse_unknown_network
 from n2d3_core.media.tensors import to_tensor
@@ -81,9 +82,7 @@ class TranslatorRun(Run[TranslatorConfig, TranslationStep]):
             "day_pictures": fingerprint(train.day),
             "start_from": None,
         }
-        self._start = (
-            model_file(Path(config.start_from).expanduser()) if config.start_from else None
-        )
+        self._start = model_file(model_path(config.start_from)) if config.start_from else None
         if self._start:
             details |= describe_start(self._start, config)
         epoch = len(train.night) / config.batch_size

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from n2d3_core.media.model_files import model_file
-from n2d3_core.media.paths import SHIPPED_MODEL, AnyPath
+from n2d3_core.media.paths import SHIPPED_MODEL, AnyPath, model_path
 from n2d3_core.translation.generator import Generator
 from n2d3_core.translation.translator_files import load_translator
 from n2d3_core.understanding.network import TaskNetwork
@@ -17,8 +17,8 @@ from n2d3_core.understanding.tasks import Task, find_task
 
 
 def find_model(model: AnyPath | None) -> Path:
-    """`model` is a model file or a run folder. By default, it is the shipped translator."""
-    return model_file(Path(model or SHIPPED_MODEL).expanduser().resolve())
+    """`model` is a model file, a run folder, or a shipped translator: by default, `long`."""
+    return model_file(model_path(model or SHIPPED_MODEL).resolve())
 
 
 def open_translator(model: AnyPath | None, device: torch.device) -> Generator:

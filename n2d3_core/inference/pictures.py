@@ -31,7 +31,7 @@ def translate(
         picture: A path, a PIL image, an RGB array (H, W, 3), or a tensor (3, H, W) or
             (B, 3, H, W). Arrays and tensors are uint8, uint16, or floats in [0, 1]. What
             bicubic resizing overshoots is clipped.
-        model: The path of a model file. By default, the shipped model.
+        model: A model file or run folder, or the shipped `long` (the default) or `fast`.
         device: `auto`, `cpu`, `mps`, `cuda` or `cuda:N`.
         strength: From 0, the picture as it is, to 1, the whole result.
 

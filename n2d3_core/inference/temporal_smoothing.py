@@ -13,6 +13,7 @@ _GUIDE_PIXELS = 320 * 180
 _LEAST_SIDE = 32  # For the optical flow.
 _LIFT = (255 * ((np.arange(256) + 4) / 259) ** 0.5).astype(np.float32)  # As in a result.
 _TOLERATED_IN_INPUTS, _TOLERATED_IN_RESULTS = 4.0, 40.0  # Levels of 255.
+_TOLERATED_STRETCH = 0.25
 _UNEXPLAINED_AT_A_CUT = 0.2
 # BT.709 in limited range, for differences.
 _YUV_TO_RGB = np.array([[1.164, 0, 1.793], [1.164, -0.213, -0.533], [1.164, 2.112, 0]])
@@ -41,7 +42,7 @@ class TemporalSmoother:
         if self._before:
             old_guide, old_planes = self._before
             flow = self._flow.calc(_grey(guide), _grey(old_guide), None)  # type: ignore[call-overload]
-            trust = _trust(guide, *_moved([old_guide], flow))
+            trust = _trust(guide, *_moved([old_guide], flow)) * _rigidity(flow)
             if trust.any():
                 _blend(planes, _moved(old_planes, flow), trust, self._to_rgb)
                 result = [cv2.convertScaleAbs(plane) for plane in planes]
@@ -97,6 +98,13 @@ def _trust(guide: np.ndarray, moved: np.ndarray) -> np.ndarray:
     if squares.mean() > _UNEXPLAINED_AT_A_CUT * guide[::3, ::3].var() + 2 * noise**2 + 1:
         return np.zeros_like(guide[..., 0])
     return _agreement(squares, _TOLERATED_IN_INPUTS + 3 * noise)
+
+
+def _rigidity(flow: np.ndarray) -> np.ndarray:
+    """Near 0 where the flow tears, as it does to cover the place of a thing that has gone."""
+    squares = sum(np.square(cv2.Scharr(flow, -1, x, 1 - x, scale=1 / 32)) for x in (0, 1))
+    stretch = cv2.blur(cv2.transform(squares, np.ones((1, 2))), (15, 15))
+    return np.exp(-np.square(stretch / _TOLERATED_STRETCH**2))
 
 
 def _agreement(squares: np.ndarray, tolerated: float) -> np.ndarray:

@@ -8,9 +8,19 @@ from platformdirs import user_cache_path
 AnyPath = str | os.PathLike[str]
 
 PACKAGE = Path(__file__).resolve().parents[1]
-SHIPPED_MODEL = PACKAGE / "models" / "night_to_day.safetensors"
+SHIPPED_TRANSLATORS = {  # Each by the preset that trained it.
+    "long": PACKAGE / "models" / "night_to_day_long.safetensors",
+    "fast": PACKAGE / "models" / "night_to_day.safetensors",
+}
+SHIPPED_MODEL = SHIPPED_TRANSLATORS["long"]
 SHIPPED_ENHANCER = PACKAGE / "models" / "enhancer.safetensors"
 BDD100K_NOTICE = PACKAGE / "models" / "BDD100K_NOTICE.txt"
+
+
+def model_path(model: AnyPath) -> Path:
+    """A shipped translator's short name stands for its file, unless a path has that name."""
+    path = Path(model).expanduser()
+    return path if path.exists() else SHIPPED_TRANSLATORS.get(str(path), path)
 
 
 def project_folder() -> Path:

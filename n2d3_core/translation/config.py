@@ -25,7 +25,7 @@ class TranslatorConfig(RunConfig):
     inception_weights: str | None = field(default=None, metadata=UNRECORDED)
     """pt_inception-2015-12-05-6726825d.pth, for the standard FID and KID."""
     start_from: str | None = field(default=None, metadata=UNRECORDED)  # Its digest is recorded.
-    """A model file or run folder whose generator to go on training. Default: random weights."""
+    """A model file, a run folder, or the shipped long or fast, to train on. Default: none."""
     compile: bool = field(default=False, metadata=UNRECORDED)
     """Compile the networks with torch.compile. It takes minutes, and is meant for long GPU runs."""
 
@@ -135,17 +135,16 @@ PRESETS: dict[str, dict[str, Any]] = {
         "zoom": 1.125,
         "shrink": 2.5,
         "inference_size": "full",
-        "batch_size": 8,
+        "batch_size": 4,
         "degnce_weight": 0.02,
         "twin_weight": 6.0,
         "twins": "recorded",
         "colour_weight": 1.5,
         "perceptual_weight": 1.0,
-        "content_weight": 2.0,
-        "signal_weight": 0.3,
+        "content_weight": 8.0,
         "tone_weight": 2.0,
         "tone_bands": 4,
-        "moments_weight": 0.5,
+        "moments_weight": 1.5,
         "camera_stops": 3.0,
         "learning_rate": 1e-3,
         "muon": True,

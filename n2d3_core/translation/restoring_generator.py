@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from n2d3_core.augment.camera import brighten
+from n2d3_core.ops.convolutions import Convolution
 from n2d3_core.ops.devices import constant
 from n2d3_core.ops.resizing import enlarge, resize, shrunk, size_of_area
 from n2d3_core.ops.strips import with_enlarged, with_margin
@@ -36,7 +37,7 @@ class RestoringGenerator(Generator):
         self.exposure = nn.Sequential(ChannelNorm(), _head(widths[-1], 3))
         self.coarse_head = nn.Sequential(ChannelNorm(), _head(widths[_COARSE_LEVEL]))
         self.fine_head = _head(width)
-        self.context = nn.Conv2d(width, CONTEXT_CHANNELS, 1)
+        self.context = Convolution(width, CONTEXT_CHANNELS, 1)
         self.filter = DetailFilter()
 
     def encode(self, crops: Tensor) -> list[Tensor]:
@@ -68,9 +69,11 @@ class RestoringGenerator(Generator):
         exposed = brighten(working.contiguous(), gain)
         lit, shade, sky = self._relight(exposed, levels)
 
+        if not pictures.requires_grad:  # Training spares itself this part of the backward pass.
+            gain, exposed = gain.detach(), exposed.detach()
         # A whole row of gains multiplies channels-last pixels faster than three would.
-        gain = gain.detach().expand(-1, -1, 1, pictures.shape[3])
-        gain, exposed = gain.contiguous(memory_format=torch.channels_last), exposed.detach()
+        row = gain.expand(-1, -1, 1, pictures.shape[3])
+        gain = row.contiguous(memory_format=torch.channels_last)
         detail = with_enlarged(lambda part, base: brighten(part, gain) - base, pictures, exposed)
         height, width = pictures.shape[2:]
         if torch.compiler.is_exporting() or height % BLOCK or width % BLOCK:
@@ -107,7 +110,7 @@ class RestoringGenerator(Generator):
 
 def _head(inputs: int, outputs: int = 16) -> nn.Conv2d:
     """It starts at zero. Without its bias, the U-Net would spend its features on a constant."""
-    head = nn.Conv2d(inputs, outputs, 1)
+    head = Convolution(inputs, outputs, 1)
     for weight in head.parameters():
         nn.init.zeros_(weight)
     return head

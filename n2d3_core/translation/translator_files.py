@@ -18,7 +18,7 @@ from n2d3_core.translation.relighting_generator import RelightingGenerator
 from n2d3_core.translation.resnet_generator import ResnetGenerator
 from n2d3_core.translation.restoring_generator import RestoringGenerator
 
-_KIND = "night-to-day translator"
+KIND = "night-to-day translator"
 
 
 def build_generator(config: TranslatorConfig) -> Generator:
@@ -35,7 +35,7 @@ def build_generator(config: TranslatorConfig) -> Generator:
 def save_translator(
     path: Path, generator: Generator, config: TranslatorConfig, provenance: Mapping[str, Any]
 ) -> None:
-    save_tensors(path, generator.state_dict(), _KIND, {**provenance, **asdict(config)})
+    save_tensors(path, generator.state_dict(), KIND, {**provenance, **asdict(config)})
 
 
 def load_translator(path: Path, device: torch.device) -> Generator:
@@ -43,7 +43,7 @@ def load_translator(path: Path, device: torch.device) -> Generator:
         return frozen(cut_files.load_cut_generator(path), device, path)
     return load_network_file(
         path,
-        _KIND,
+        KIND,
         lambda settings: build_generator(msgspec.convert(settings, TranslatorConfig)),
         device,
     )
@@ -51,7 +51,7 @@ def load_translator(path: Path, device: torch.device) -> Generator:
 
 def notice_of(path: Path) -> dict[str, str]:
     """The terms that a model's data put on it, and on all that is made of it."""
-    settings = {} if path.suffix.lower() in cut_files.SUFFIXES else load_tensors(path, _KIND)[1]
+    settings = {} if path.suffix.lower() in cut_files.SUFFIXES else load_tensors(path, KIND)[1]
     return {"notice": settings["notice"]} if "notice" in settings else {}
 
 
@@ -61,7 +61,7 @@ def describe_start(path: Path, config: TranslatorConfig) -> dict[str, Any]:
         width = cut_files.load_cut_generator(path).contrasted_channels[1] // 2
         settings = {"generator": "resnet9", "width": width}
     else:
-        settings = load_tensors(path, _KIND)[1]
+        settings = load_tensors(path, KIND)[1]
     for name in ("generator", "width"):
         if settings.get(name) != getattr(config, name):
             raise SettingsError(f"To start from {path}, set {name} to {settings.get(name)}.")

@@ -5,6 +5,7 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from n2d3_core.ops.convolutions import Convolution
 from n2d3_core.translation.layers import ChannelNorm, convolution
 
 _MULTIPLES = 1, 3, 6, 12, 16
@@ -60,7 +61,7 @@ class UNet(nn.Module):
             convolution(widths[4], widths[4], 1), nn.Conv2d(widths[4], sum(widths[:4]), 1)
         )
         self.narrow = nn.ModuleList(
-            nn.Sequential(ChannelNorm(), nn.Conv2d(coarse, fine, 1))
+            nn.Sequential(ChannelNorm(), Convolution(coarse, fine, 1))
             for fine, coarse in pairwise(widths)
         )
         self.up = nn.ModuleList([convolution(width, width), *map(_Residual, widths[1:4])])
