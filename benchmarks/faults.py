@@ -2,7 +2,7 @@
 
     python benchmarks/faults.py [MODEL...]
 
-No model trains on these pictures. The first column is the picture left as it is.
+No model trains on these pictures. Without a MODEL, the table is written for the model card.
 """
 
 import io
@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from n2d3_book.tables import tables_folder
 from n2d3_core import translate
 from n2d3_core.augment.synthetic_night import synthetic_night
 from n2d3_core.media.paths import default_data_root
@@ -156,33 +157,28 @@ def stripes(model: Method) -> Any:
     return max(abs(blueness(side[:4]) - blueness(side[16:20])) for side in sides)
 
 
-MORE_IS_BETTER = (
-    night_sky_turns_bright,
-    dusk_turns_brighter,
-    trees_and_buildings_stay,
-    colours_stay,
-    faces_stay,
-)
-LESS_IS_BETTER = (
-    days_change,
-    scraps_in_the_sky,
-    sky_indoors,
-    light_in_bars,
-    grain,
-    blocks,
-    glare,
-    stripes,
-)
+MEASURES = {
+    night_sky_turns_bright: "A night sky's level ↑",
+    dusk_turns_brighter: "Levels that a dusk gains ↑",
+    trees_and_buildings_stay: "Share of trees' and buildings' pattern kept ↑",
+    colours_stay: "Share of the worst colour's saturation kept ↑",
+    faces_stay: "Share of a face's pattern kept ↑",
+    days_change: "Levels that a day picture changes by ↓",
+    scraps_in_the_sky: "Contrast of the worst scrap in a sky ↓",
+    sky_indoors: "Blue added to a room ↓",
+    light_in_bars: "Level of letterbox bars ↓",
+    grain: "Grain, as a share of the level ↓",
+    blocks: "JPEG's block borders against other steps ↓",
+    glare: "Levels of glare around a lamp ↓",
+    stripes: "Colour of a stripe at the border ↓",
+}
 
 if __name__ == "__main__":
-    methods: dict[str, Method] = {
-        "as it is": np.copy,
-    }
+    methods: dict[str, Method] = {"as it is": np.copy}
     methods |= {name: partial(translate, model=name) for name in ("fast", "long", *sys.argv[1:])}
-    for title, measures in (("More", MORE_IS_BETTER), ("Less", LESS_IS_BETTER)):
-        table = {
-            name: {f.__name__: f(method) for f in measures} for name, method in methods.items()
-        }
-        print(
-            f"{title} is better", pd.DataFrame(table).astype(float).round(2).to_string(), sep="\n"
-        )
+    table = pd.DataFrame(
+        {name: {text: f(m) for f, text in MEASURES.items()} for name, m in methods.items()}
+    )
+    print((table := table.astype(float).round(2)).to_string())
+    if not sys.argv[1:]:
+        table.to_csv(tables_folder() / "faults.csv")

@@ -147,8 +147,9 @@ def frames() -> Rows:
         rows[f"`n2d3 {feature}`, JPEG files"] = row(command(feature, folder).seconds / 250)
         rows[f"`n2d3 {feature}`, video"] = row(command(feature, video(250)).seconds / 250)
         rows[f"`papermill {feature}.ipynb`, with its figures"] = row(notebook.seconds / 250)
-    fast = command("enhance", folder, "--preset=fast")
-    rows["`n2d3 enhance --preset fast`, JPEG files"] = row(fast.seconds / 250)
+    for feature, option in (("translate", "--model"), ("enhance", "--preset")):
+        fast = command(feature, folder, option, "fast")
+        rows[f"`n2d3 {feature} {option} fast`, JPEG files"] = row(fast.seconds / 250)
     return rows
 
 
