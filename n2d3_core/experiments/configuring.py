@@ -17,7 +17,7 @@ from n2d3_core.training.run_folder import RunFolder
 from n2d3_core.training.settings import checked_fields, refuse_unknown
 
 _FAST_MINUTES = 10.0
-_LONG_STEPS = 12_000
+_LONG_STEPS = 16_000
 
 
 def choose_config[Config: RunConfig](
