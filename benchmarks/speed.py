@@ -85,9 +85,9 @@ def video(frames: int) -> Path:
 
 @cache
 def model(feature: str) -> list[Path]:
-    """A task's `fast` network, if the feature needs one. Its time does not depend on training."""
+    """A `fast` network, if the feature needs one. A task's time does not depend on training."""
     if feature not in TASKS:
-        return []
+        return [Path("fast")] if feature == "translate" else []
     config = UniPriorConfig(**find_task(feature).presets["fast"])
     network = TaskNetwork(feature, config, "x" * 19, pretrained=False)
     save_network(path := SCRATCH / f"{feature}.safetensors", network, {})
@@ -95,7 +95,7 @@ def model(feature: str) -> list[Path]:
 
 
 def command(feature: str, inputs: Path, *more: str) -> Cost:
-    options = [*more, *(f"--model={path}" for path in model(feature))]
+    options = list(more) or [f"--model={path}" for path in model(feature)]
     options += [] if feature == "classify" else ["-o", tempfile.mkdtemp(dir=SCRATCH)]
     return run_python(
         "-m", "n2d3_core", feature.replace("_", "-"), inputs, "--device=cpu", *options
@@ -142,10 +142,10 @@ def frames() -> Rows:
 
     baseline, folder = baselines.papers_generator(), pictures(250, FRAME)
     rows = {"the paper's generator, forward pass": row(baseline)}
-    for feature in ("translate", "enhance"):
+    for feature, default in (("translate", "--model=long"), ("enhance", "--preset=learnt")):
         notebook = papermill(feature, inputs=folder, output=SCRATCH / feature, device="cpu")
-        rows[f"`n2d3 {feature}`, JPEG files"] = row(command(feature, folder).seconds / 250)
-        rows[f"`n2d3 {feature}`, video"] = row(command(feature, video(250)).seconds / 250)
+        rows[f"`n2d3 {feature}`, JPEG files"] = row(command(feature, folder, default).seconds / 250)
+        rows[f"`n2d3 {feature}`, video"] = row(command(feature, video(250), default).seconds / 250)
         rows[f"`papermill {feature}.ipynb`, with its figures"] = row(notebook.seconds / 250)
     for feature, option in (("translate", "--model"), ("enhance", "--preset")):
         fast = command(feature, folder, option, "fast")
