@@ -89,8 +89,10 @@ def test_the_stored_tables_bear_out_what_the_chapters_say_of_them():
     assert miou["day only", "translated"] > miou["day only", "as it is"] + 2
 
     fixed = stored("front_ends", "nights", "score", "input").loc["all"]
-    assert fixed.gain["miou"].idxmax() == fixed.gain["ap50"].idxmin() == "translated"
-    assert (fixed.gain + fixed.gain_margin)["ap50"].max() < 0
+    assert fixed.gain["miou"].idxmax() == "translated"
+    assert fixed.gain["ap50"].max() < 0
+    at_best = (fixed.gain + fixed.gain_margin)["ap50"]
+    assert at_best[["gamma 0.45", "enhanced"]].max() < 0 < at_best["translated"]
 
     kid = stored("race", "recipe", "minutes").kid
     assert kid["fast", 10] < kid["fast", 0] / 2

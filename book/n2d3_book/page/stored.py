@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -34,8 +35,12 @@ def show_stored(name: str) -> None:
     show_table(table.set_index(table.columns[0]).to_dict("index"))
 
 
-def show_stored_scores(name: str, part: str) -> None:
-    show_scores(json.loads((tables_folder() / f"{name}.json").read_bytes())[part])
+def show_stored_scores(name: str, part: str, *chosen: str) -> None:
+    """Display the `chosen` scores of a stored table, or all of them."""
+    scores = reports.from_json(json.loads((tables_folder() / f"{name}.json").read_bytes())[part])
+    names = chosen or tuple(scores.protocol)
+    rows = {method: {n: row[n] for n in names} for method, row in scores.rows.items()}
+    show_scores(replace(scores, rows=rows, protocol={n: scores.protocol[n] for n in names}))
 
 
 def show_seeds(runs: pd.DataFrame, scores: Sequence[str], baseline: str, caption: str) -> None:
