@@ -102,8 +102,8 @@ def _trust(guide: np.ndarray, moved: np.ndarray) -> np.ndarray:
 
 def _rigidity(flow: np.ndarray) -> np.ndarray:
     """Near 0 where the flow tears, as it does to cover the place of a thing that has gone."""
-    squares = sum(np.square(cv2.Scharr(flow, -1, x, 1 - x, scale=1 / 32)) for x in (0, 1))
-    stretch = cv2.blur(cv2.transform(squares, np.ones((1, 2))), (15, 15))
+    down, across = (np.square(cv2.Scharr(flow, -1, x, 1 - x, scale=1 / 32)) for x in (0, 1))
+    stretch = cv2.blur(cv2.transform(down + across, np.ones((1, 2))), (15, 15))
     return np.exp(-np.square(stretch / _TOLERATED_STRETCH**2))
 
 
