@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from n2d3_core import compare, configure_run
+from n2d3_core import compare, configure_run, train
 from n2d3_core.cli import main
 from n2d3_core.errors import SettingsError
 from n2d3_core.training.run_folder import RunFolder
@@ -118,6 +118,6 @@ def test_tensorboard_follows_a_run_that_goes_on(tiny, tmp_path):
 def test_a_small_folder_says_why_it_has_no_scores(tiny, caplog):
     run, why = configure_run(**tiny | {"steps": 1}), "with 3 night and 2 day pictures"
     assert why in str(run)
-    assert why in run.train()["not_scored"]["inception"]
+    assert why in train(**tiny | {"steps": 1}).metrics["not_scored"]["inception"]
     assert why in caplog.text
     assert why in str(compare(run.folder.path))

@@ -1,5 +1,6 @@
 """Train a translator or, given a task, a network with UniPrior."""
 
+import logging
 import math
 from collections.abc import Sequence
 from numbers import Real
@@ -36,6 +37,9 @@ def train(
     folder and a `Status` after every step. A setting that is left out follows the preset.
     """
     run = configure_run(task, losses=losses, **settings)
+    # The command and the notebooks print the run, which says this too.
+    if why := getattr(run.data, "why_no_test", None):
+        logging.getLogger(__name__).warning(why)
     run.train(verbose, callbacks)
     return run
 

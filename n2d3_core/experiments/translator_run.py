@@ -1,7 +1,6 @@
 """What is particular to a translator's run: its data, step, sample sheets and scores."""
 
 import contextlib
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -45,7 +44,6 @@ _PAPER_DATASETS = ("bdd100k", "alderley")
 _STEPS_ON_SAMPLES = 250
 _SCORED_PICTURES = 500, 10_000  # For fast, and for paper.
 _SHEET_HEIGHT = 216
-_log = logging.getLogger(__name__)
 
 
 class TranslatorRun(Run[TranslatorConfig, TranslationStep]):
@@ -141,8 +139,6 @@ class TranslatorRun(Run[TranslatorConfig, TranslationStep]):
 
     def score(self, progress: Progress) -> dict[str, Any]:
         """The model's scores as plain numbers, then the table with its control and protocol."""
-        if self.data.why_no_test:
-            _log.warning(self.data.why_no_test)
         translated = applying(load_translator(self.folder.model, self.device), self.device)
         weights = self._inception_weights
         scorer = Scorer(self.scored, self._metric_names, self.device, progress, None, weights)
