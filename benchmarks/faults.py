@@ -2,7 +2,7 @@
 
     python benchmarks/faults.py [MODEL...]
 
-No model trains on these pictures. Without a MODEL, the table is written for the model card.
+No model trains on these pictures. Without a MODEL, the table is written for the book.
 """
 
 import io

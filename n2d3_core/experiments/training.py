@@ -38,8 +38,8 @@ def train(
     """
     run = configure_run(task, losses=losses, **settings)
     # The command and the notebooks print the run, which says this too.
-    if why := getattr(run.data, "why_no_test", None):
-        logging.getLogger(__name__).warning(why)
+    if isinstance(run, TranslatorRun) and run.data.why_no_test:
+        logging.getLogger(__name__).warning(run.data.why_no_test)
     run.train(verbose, callbacks)
     return run
 

@@ -2,11 +2,9 @@
 
 import zlib
 from functools import partial
-from typing import Annotated
 
 import numpy as np
 import torch
-from msgspec import Meta
 from torch import Tensor
 
 from n2d3_core.augment.nightfall import nightfall
@@ -18,7 +16,7 @@ from n2d3_core.media.paths import AnyPath
 from n2d3_core.media.tensors import Picture, to_array, unpack, with_ids_like
 from n2d3_core.ops.devices import pick_device
 from n2d3_core.physics.regions import REGION_COLOURS, disentangle_regions
-from n2d3_core.training.settings import convert
+from n2d3_core.training.settings import Seed, Strength, convert
 from n2d3_core.translation.resnet_generator import ResnetGenerator
 
 
@@ -124,8 +122,8 @@ def enhancer(
 
 def darkener(device: str = "auto", *, seed: int = 0, strength: float = 1.0) -> Predictor:
     """`darken`, for `process_files`."""
-    seed = convert("seed", seed, Annotated[int, Meta(ge=0, lt=2**32)])
-    strength = convert("strength", strength, Annotated[float, Meta(ge=0, le=1)])
+    seed = convert("seed", seed, Seed)
+    strength = convert("strength", strength, Strength)
 
     def night_of(day: Tensor) -> Tensor:
         # From the pixels, so that neither order, threads nor shards change a picture's night.

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import torch
-from msgspec import Meta
 from torch import Tensor
 
 from n2d3_core.media.tensors import to_array, to_tensor, without_autocast
-from n2d3_core.training.settings import convert
+from n2d3_core.training.settings import Strength, convert
 
 _FOLLOWED_SIDE = 160
 
@@ -46,7 +45,7 @@ class Predictor:
     """Below 1, that share of a predicted picture is blended into the input."""
 
     def __post_init__(self) -> None:
-        strength = convert("strength", self.strength, Annotated[float, Meta(ge=0, le=1)])
+        strength = convert("strength", self.strength, Strength)
         object.__setattr__(self, "strength", strength)
 
     @without_autocast()

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from n2d3_core.training.settings import Count, Positive
+from n2d3_core.training.settings import Count, Positive, Seed
 
 # Marks a setting that config.json leaves out, so that a run can move or be scored in another way.
 UNRECORDED = {"unrecorded": True}
@@ -27,7 +27,7 @@ class RunConfig:
     """The budget in minutes. With steps too, the first to run out ends the run."""
     run_dir: str | None = field(default=None, metadata=UNRECORDED)
     """Where the run is kept, and resumed from. Default: in runs/, named after the settings."""
-    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+    seed: Seed = 0
     """Decides the first weights, the data order and every random draw."""
     device: str = field(default="auto", metadata=UNRECORDED)
     """auto (CUDA, then MPS, then the CPU), cpu, mps, cuda or cuda:N."""

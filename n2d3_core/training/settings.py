@@ -13,6 +13,8 @@ from n2d3_core.errors import SettingsError, suggest
 Count = Annotated[int, Meta(ge=1)]
 Weight = Annotated[float, Meta(ge=0)]
 Positive = Annotated[float, Meta(gt=0)]
+Seed = Annotated[int, Meta(ge=0, lt=2**32)]
+Strength = Annotated[float, Meta(ge=0, le=1)]
 
 
 def refuse_unknown(names: Collection[str], known: Collection[str]) -> None:

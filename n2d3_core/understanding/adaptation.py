@@ -24,7 +24,7 @@ from n2d3_core.ops.devices import move_to, pick_device
 from n2d3_core.ops.resizing import size_of_area
 from n2d3_core.progress import Progress, silent
 from n2d3_core.training.budget import Budget, cosine
-from n2d3_core.training.settings import Count, Positive, convert
+from n2d3_core.training.settings import Count, Positive, Seed, convert
 from n2d3_core.understanding.feature_taps import Responses, find_taps, read_responses
 from n2d3_core.understanding.model_inputs import resizes_itself, stated_size, usual_normalisation
 
@@ -88,7 +88,7 @@ def adapt[Model: nn.Module](
     """
     began = time.monotonic()
     budget = Budget(convert("steps", steps, Count | None), convert("minutes", minutes, Positive))
-    rng = torch.Generator().manual_seed(convert("seed", seed, Annotated[int, Meta(ge=0, lt=2**32)]))
+    rng = torch.Generator().manual_seed(convert("seed", seed, Seed))
     if not isinstance(model, nn.Module):
         raise ModelError(f"adapt needs a torch.nn.Module, not {type(model).__name__}.")
     refuse_non_finite_weights(model, type(model).__name__)
