@@ -112,6 +112,21 @@ def colours_stay(model: Method) -> Any:
     return min(left / was for left, was in spans)
 
 
+def signals_stay(model: Method) -> Any:
+    """Traffic lights as a camera burns them out, white within a glow: the least colour left."""
+    night = dimmed(photo("street_e1"), 0.005)
+    rows, columns = np.mgrid[: night.shape[0], : night.shape[1]]
+    light, lamps = (night / 255) ** 2.2, []
+    for place, radius in enumerate((3, 3, 5, 5, 8, 8, 12, 12)):
+        distance = np.hypot(rows - 120 - 40 * (place % 3), columns - 150 - 130 * place) / radius
+        colour = (1, 0.04, 0.06) if place % 2 else (0.04, 1, 0.65)
+        light += (40 / (1 + distance**2) ** 3 + 0.2 / (1 + distance**2))[..., None] * colour
+        lamps.append(distance < 1.6)
+    night = (255 * light.clip(0, 1) ** (1 / 2.2)).round().astype(np.uint8)
+    left, was = (picture[..., 1].astype(int) - picture[..., 0] for picture in (model(night), night))
+    return min(left[lamp].mean() / was[lamp].mean() for lamp in lamps)
+
+
 def faces_stay(model: Method) -> Any:
     from matplotlib.cbook import get_sample_data
 
@@ -162,6 +177,7 @@ MEASURES = {
     dusk_turns_brighter: "Levels that a dusk gains ↑",
     trees_and_buildings_stay: "Share of trees' and buildings' pattern kept ↑",
     colours_stay: "Share of the worst colour's saturation kept ↑",
+    signals_stay: "Share of the worst traffic light's red or green kept ↑",
     faces_stay: "Share of a face's pattern kept ↑",
     days_change: "Levels that a day picture changes by ↓",
     scraps_in_the_sky: "Contrast of the worst scrap in a sky ↓",

@@ -11,10 +11,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from train_enhancer import SCENES_NOTICE, well_lit
 
 from n2d3_core import train
 from n2d3_core.media.model_files import load_tensors, save_tensors
+from n2d3_core.media.pictures import read_picture
 from n2d3_core.translation.translator_files import KIND
 
 # Small crops and VGG-16 alone, since the full discriminator would leave a dark sky dark.
@@ -33,6 +35,12 @@ FIRST_STAGE: dict[str, Any] = {
 }
 
 
+def daylit(folder: Path) -> list[Path]:
+    """Without sunsets and silhouettes, which would teach that a dusk needs no translation."""
+    grounds = {path: np.array_split(read_picture(path), 2)[1] for path in well_lit(folder)}
+    return [path for path, ground in grounds.items() if np.median(ground) / 255 >= 0.25]
+
+
 def publish(model: Path, target: Path) -> None:
     """In float16, which halves the file, and with the terms of the scenes too."""
     tensors, settings = load_tensors(model, KIND)
@@ -43,7 +51,7 @@ def publish(model: Path, target: Path) -> None:
 
 def main(photos: Path, bdd100k: Path, run_dir: Path) -> None:
     (scenes := run_dir / "scenes").mkdir(parents=True, exist_ok=True)
-    for path in well_lit(photos):
+    for path in daylit(photos):
         shutil.copy(path, scenes)
     shared: dict[str, Any] = {"dataset": "bdd100k", "data_root": bdd100k, "scenes": scenes}
     shared |= {"preset": "long", "verbose": True}

@@ -2,21 +2,29 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from n2d3_core.augment.draws import log_uniform, uniform
+from n2d3_core.augment.draws import either, log_uniform, uniform
+from n2d3_core.augment.lamps import signal_colours
 from n2d3_core.ops.devices import constant
 from n2d3_core.ops.filters import soft_blur
 
 _LAMPS = 20
-# White, bluish, warm and sodium lamps; tail lights; a green signal. Bright cores burn to white.
+# White, bluish, warm and sodium lamps, and tail lights. Bright cores burn to white.
+# None is green: a detector would learn that a green lamp is no traffic light.
 _COLOURS = (
     *((1.0, 0.97, 0.9), (0.75, 0.85, 1.0), (1.0, 0.85, 0.6), (1.0, 0.75, 0.45), (1.0, 0.55, 0.22)),
-    *((1.0, 0.17, 0.13), (1.0, 0.28, 0.15), (0.15, 1.0, 0.8)),
+    *((1.0, 0.17, 0.13), (1.0, 0.28, 0.15), (0.9, 1.0, 0.95)),
 )
+_SIGNALS, _LEAST_VIVID = ((1.0, 0.14, 0.12), (0.08, 1.0, 0.8)), (0.07, 0.14)
+_SIGNALS_ABOVE, _TAIL_LIGHTS = 0.48, 0.08
+_CORE, _HALO, _TOE = 0.0035, 0.4, 0.2
 _HALOS = (2.5, 0.08), (9, 0.02)  # Each one's radius in cores, and its brightness.
 
 
-def street_lights(day: Tensor, small: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
+def street_lights(
+    day: Tensor, small: Tensor, close: Tensor, rng: torch.Generator
+) -> tuple[Tensor, Tensor]:
     """Lamps that crowd toward a horizon: their cores at `day`'s size, their glare at `small`'s."""
     draws = uniform(day, 8 * _LAMPS, rng).view(len(day), 8, _LAMPS, 1)
     x, y, nearness, size, power, kind, present, stretch = draws.unbind(1)
@@ -24,9 +32,9 @@ def street_lights(day: Tensor, small: Tensor, rng: torch.Generator) -> tuple[Ten
     nearness, horizon = 0.15 + 0.85 * nearness, 0.35 + 0.17 * horizon
     x = 0.35 + 0.3 * centre + 1.4 * (x - 0.5) * nearness.sqrt()
     y = horizon + nearness * (0.06 - 0.5 * y**4)
-    radius = 0.0018 + 0.008 * nearness * size**2
+    radius = (0.0018 + 0.008 * nearness * size**2) * (1 + 9 * close[..., 0])
     colours = constant(_COLOURS, day)[(kind[..., 0] * len(_COLOURS)).long()]
-    peaks = colours * 0.6 * 6**power * (present < 0.25 + crowding)
+    peaks = colours * 0.6 * 6**power * (present < (0.25 + crowding) * (1 - 0.94 * close[..., 0]))
 
     def spots(like: Tensor, peaks: Tensor, y: Tensor, tall: Tensor, wide: Tensor) -> Tensor:
         """A Gaussian is the product of two profiles, so all lamps take one matrix product."""
@@ -52,16 +60,24 @@ def street_lights(day: Tensor, small: Tensor, rng: torch.Generator) -> tuple[Ten
     return spots(day, peaks, y, radius, radius * (0.8 + stretch**3)), glare
 
 
-def vivid_lamps(small: Tensor, rng: torch.Generator) -> Tensor:
-    """Small, bright spots of red or green by day, such as tail lights and signals, shine."""
-    red, green, blue = small.split(1, 1)
-    vivid = torch.cat([red - green.maximum(blue), green.minimum(blue + 0.1) - red], 1).clamp(min=0)
-    # A painted body or a sign is vivid too, but large.
-    lit = (
-        (vivid - 2.5 * soft_blur(vivid, 0.025) - constant([0.05, 0.12], small).view(2, 1, 1))
-        .mul(8)
-        .clamp(0, 1)
-    )
-    lit = lit * log_uniform(small, 0.5, 3, rng)
-    shine = 0.5 * lit + 1.2 * soft_blur(lit, 0.007) + 1.2 * soft_blur(lit, 0.022)
-    return torch.einsum("blhw,lc->bchw", shine, constant(_COLOURS[-2:], small))
+def vivid_lamps(day: Tensor, small: Tensor, close: Tensor, rng: torch.Generator) -> Tensor:
+    """Spots of red or green by day, such as tail lights and signals, shine: at `small`'s size."""
+    # A signal is a few pixels wide, and shrinking would lose it.
+    step = max(1, day.shape[2] // small.shape[2] // 2)
+    seen = day[..., ::step, ::step].contiguous()
+    colours = signal_colours(seen).clamp_(min=0).mul_(seen[:, :2])
+    vivid = F.adaptive_max_pool2d(colours, small.shape[2:])
+
+    def blurred(maps: Tensor, far: float, near: float) -> Tensor:
+        return either(close > 0, lambda: soft_blur(maps, near), lambda: soft_blur(maps, far))
+
+    around = blurred(vivid, 0.025, 0.25)  # A painted body or a sign is vivid too, but large.
+    lit = (vivid - 2 * around - constant(_LEAST_VIVID, small).view(2, 1, 1)).mul_(8).clamp_(0, 1)
+    # Signals hang high, and are far brighter than the tail lights below them.
+    rows = torch.linspace(0, 1, small.shape[2], device=small.device)[:, None]
+    lit = lit * (close + ((_SIGNALS_ABOVE - rows) * 10).clamp(_TAIL_LIGHTS, 1)).clamp(max=1)
+    glow = blurred(lit, _CORE, 0.04) + _HALO * blurred(lit, 0.02, 0.13)
+    # As a camera encodes light, under which a faint lamp's glow is not much smaller.
+    shine = (glow * log_uniform(small, 2, 20, rng) + _TOE**2).sqrt() - _TOE
+    burnt = (shine - 1).clamp_(min=0).sum(1, keepdim=True)
+    return torch.einsum("blhw,lc->bchw", shine, constant(_SIGNALS, small)) + 0.7 * burnt
