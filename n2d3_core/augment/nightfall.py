@@ -4,20 +4,17 @@ Nothing moves, so labels stay true. Light is worked out on a small copy of the p
 encoded values: a power law lets a gain pass through. Only a few passes touch every pixel.
 """
 
-from collections.abc import Sequence
-
-import cv2
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from n2d3_core.augment.draws import log_uniform, normal, uniform
 from n2d3_core.augment.jpeg import saved_as_jpeg
 from n2d3_core.augment.street_lights import street_lights, vivid_lamps
 from n2d3_core.media.tensors import without_autocast
 from n2d3_core.ops.filters import soft_blur
+from n2d3_core.ops.resizing import bilinear
 
-_WORKING_SIDE = 160
+_WORKING_SIDE = 128
 _FULL_ROUGHNESS_SIDE = 500
 _CLOSE_UP_SIDES, _CLOSE_UP_SHARE = (160, 400), 0.6
 _NOISE_TILE = 192
@@ -34,7 +31,7 @@ def nightfall(day: Tensor, rng: torch.Generator, strength: float = 1.0) -> Tenso
         return day.clone()
     side = day.shape[2:].numel() ** 0.5
     shrink = min(1.0, _WORKING_SIDE / side)
-    small = _resized(day, [max(1, round(length * shrink)) for length in day.shape[2:]])
+    small = bilinear(day, [max(1, round(length * shrink)) for length in day.shape[2:]])
 
     # A small picture is often a close-up of one thing, whose lamps are few and large.
     least, most = _CLOSE_UP_SIDES
@@ -47,12 +44,13 @@ def nightfall(day: Tensor, rng: torch.Generator, strength: float = 1.0) -> Tenso
     glow = vivid_lamps(day, small, close, rng).add_(halos).add_(haze)
 
     # Pixel by pixel, so that no bright fringe is left around roofs and between leaves.
-    sky = _skylike(day).mul_(_resized(near_sky * (0.93 * strength), day.shape[2:]))
+    sky = _skylike(day).mul_(bilinear(near_sky * (0.93 * strength), day.shape[2:]))
     # Lamps give hard light, with no sky to fill the shadows.
     shading = day[:, 1:2].mul(1.2 * strength).add_(1 - 0.55 * strength)
     shading.addcmul_(shading, sky, value=-1)
-    night = _resized(light**strength, day.shape[2:]).mul_(day).mul_(shading)
-    night.add_(_resized(glow, day.shape[2:]), alpha=strength).add_(cores, alpha=strength)
+    night = bilinear(light**strength, day.shape[2:]).mul_(day).mul_(shading)
+    night.add_(bilinear(glow, day.shape[2:]), alpha=strength)
+    night.flatten(0, 1).baddbmm_(*cores, alpha=strength)
     # A small picture has been shrunk, which averages noise and JPEG's blocks away.
     roughness = strength * min(1.0, side / _FULL_ROUGHNESS_SIDE)
     night.add_(_grain(day, rng), alpha=roughness).clamp_(0, 1)
@@ -95,7 +93,7 @@ def _light(
     # The sun's patches and shadows go with the sun.
     daylight = soft_blur(small.mean(1, keepdim=True), 0.06) + 0.2
     light = (
-        _resized(patches, small.shape[2:]) + (1.0 + 1.5 * beam) * pool - 0.6 * near_sky
+        bilinear(patches, small.shape[2:]) + (1.0 + 1.5 * beam) * pool - 0.6 * near_sky
     ).exp() / daylight
     level = log_uniform(small, *_MEAN_LEVELS, rng) * (1 + close)
     lit = (light * small * (1 - near_sky * _skylike(small))).mean((1, 2, 3), keepdim=True)
@@ -114,15 +112,3 @@ def _grain(day: Tensor, rng: torch.Generator) -> Tensor:
     return tile.repeat(1, 1, -(-height // _NOISE_TILE), -(-width // _NOISE_TILE))[
         ..., :height, :width
     ]
-
-
-def _resized(maps: Tensor, size: Sequence[int]) -> Tensor:
-    """Bilinear. On a CPU, OpenCV takes a fifth of PyTorch's time."""
-    if not maps.is_cpu:
-        return F.interpolate(maps, tuple(size), mode="bilinear")
-    resized = maps.new_empty(*maps.shape[:2], *size)
-    for plane, target in zip(
-        maps.flatten(0, 1).numpy(), resized.flatten(0, 1).numpy(), strict=True
-    ):
-        cv2.resize(plane, (size[1], size[0]), target)
-    return resized

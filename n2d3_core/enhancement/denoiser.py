@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from n2d3_core.ops.convolutions import Convolution, Pointwise
 from n2d3_core.ops.dct import ORTHOGONAL_COLOURS
-from n2d3_core.ops.resizing import enlarge
+from n2d3_core.ops.resizing import bilinear
 
 MULTIPLE = 16
 REACH = 64
@@ -91,7 +91,8 @@ def _mixed(pictures: Tensor, matrix: Tensor) -> Tensor:
 def _with_below(maps: Tensor, below: Tensor) -> Tensor:
     """Their sum, with each value of `below` under four of `maps`."""
     rows = torch.cat([below.permute(0, 2, 3, 1)] * 2, 3).flatten(2)[:, :, None]
-    added = maps.permute(0, 2, 3, 1).flatten(2).unflatten(1, (-1, 2)) + rows
+    pairs = maps.permute(0, 2, 3, 1).flatten(2).unflatten(1, (-1, 2))
+    added = pairs + rows if maps.requires_grad else pairs.add_(rows)
     return added.flatten(1, 2).unflatten(2, (-1, maps.shape[1])).permute(0, 3, 1, 2)
 
 
@@ -102,4 +103,4 @@ def _halved(maps: Tensor) -> Tensor:
 
 
 def _doubled(maps: Tensor) -> Tensor:
-    return enlarge(maps, [2 * side for side in maps.shape[2:]])
+    return bilinear(maps, [2 * side for side in maps.shape[2:]])

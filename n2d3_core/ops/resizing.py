@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import torch
 from torch import Tensor, sym_int, sym_max
 from torch.nn import functional as F
@@ -44,6 +45,16 @@ def enlarge(maps: Tensor, size: Sequence[int]) -> Tensor:
     # by the number of threads, and a folder's results would differ from single pictures'.
     steady = maps.is_cpu and maps.shape[1] == 3 and not maps.requires_grad
     return F.interpolate(maps, tuple(size), mode="bilinear", antialias=steady)
+
+
+def bilinear(maps: Tensor, size: Sequence[int]) -> Tensor:
+    """Without antialiasing. On a CPU, OpenCV takes a fifth of PyTorch's time."""
+    if not maps.is_cpu or maps.requires_grad or torch.compiler.is_exporting():
+        return F.interpolate(maps, tuple(size), mode="bilinear")
+    resized = maps.new_empty(*maps.shape[:2], *size)
+    for plane, target in zip(maps.flatten(0, 1), resized.flatten(0, 1), strict=True):
+        cv2.resize(plane.numpy(), (size[1], size[0]), target.numpy())
+    return resized
 
 
 def sampled_along(maps: Tensor, axis: int, count: int) -> Tensor:
