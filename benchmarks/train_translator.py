@@ -1,4 +1,4 @@
-"""Train the shipped `long` translator, in its two stages. A stopped run resumes.
+"""Train the shipped `long` translator, in its three stages. A stopped run resumes.
 
     python benchmarks/train_translator.py SCENES BDD100K RUN_DIR
 
@@ -33,6 +33,7 @@ FIRST_STAGE: dict[str, Any] = {
     "content_weight": 1,
     "signal_weight": 0.3,
 }
+THIRD_STAGE: dict[str, Any] = {"steps": 6000, "warm_up": 0, "learning_rate": 6e-4}
 
 
 def daylit(folder: Path) -> list[Path]:
@@ -57,7 +58,8 @@ def main(photos: Path, bdd100k: Path, run_dir: Path) -> None:
     shared |= {"preset": "long", "verbose": True}
     first = train(**shared, **FIRST_STAGE, run_dir=run_dir / "first")
     second = train(**shared, start_from=first.model, warm_up=0, run_dir=run_dir / "second")
-    publish(second.model, run_dir / "model.safetensors")
+    third = train(**shared, **THIRD_STAGE, start_from=second.model, run_dir=run_dir / "third")
+    publish(third.model, run_dir / "model.safetensors")
 
 
 if __name__ == "__main__":

@@ -8,13 +8,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
-from scipy.stats import ttest_ind
 
 from conftest import SAMPLES
-from n2d3_book import seeds
 from n2d3_book.headlines import with_headlines
 from n2d3_book.page import stored_table
 
@@ -105,13 +101,6 @@ def test_the_stored_tables_bear_out_what_the_chapters_say_of_them():
     decibels = stored("enhancer", "score", "table", "variant").value["PSNR"]
     published = decibels[["paper", "weights", "alpha"]]
     assert (published - decibels["controls", "paper, zero steps"]).abs().max() < 0.2
-
-
-def test_the_smallest_detectable_difference_is_found_four_times_in_five():
-    runs = pd.DataFrame({"variant": [*"aaabbb"], "kid": [1, 2, 3, 11, 12, 13]})
-    least = seeds.smallest_detectable(runs, "kid", "a")
-    own, other = np.random.default_rng(0).normal(size=(2, 3, 20_000))  # The same deviation of 1.
-    assert (ttest_ind(own, other + least).pvalue < 0.05).mean() == pytest.approx(0.8, abs=0.015)
 
 
 def test_the_notebooks_together_are_under_20_mb():

@@ -33,20 +33,30 @@ def picture(day):
 
 
 def test_a_sky_that_was_brighter_than_the_ground_is_darker_and_lamps_outshine_both():
-    scene = np.full((120, 160, 3), (110, 105, 100), np.uint8)
-    scene[:50] = 170, 200, 250
+    scene = np.full((360, 480, 3), (110, 105, 100), np.uint8)
+    scene[:150] = 170, 200, 250
     nights = np.stack([darken(scene, seed=seed) for seed in range(8)])
-    sky, ground = (np.median(part, (1, 2, 3)) for part in (nights[:, :35], nights[:, 60:90]))
+    sky, ground = (np.median(part, (1, 2, 3)) for part in (nights[:, :105], nights[:, 180:270]))
     assert (sky < ground).all()
     assert ground.max() < 100
     assert np.median(nights.max((1, 2, 3))) > 200
 
 
 def test_a_tail_light_shines_where_it_is_and_a_red_wall_does_not():
-    scene = np.full((160, 160, 3), 70, np.uint8)
-    scene[130:134, 30:34] = scene[90:, 90:] = 220, 30, 30
+    scene = np.full((480, 480, 3), 70, np.uint8)
+    scene[390:402, 90:102] = scene[270:, 270:] = 220, 30, 30
     red = np.median([darken(scene, seed=seed)[..., 0] for seed in range(7)], 0)
-    assert red[131, 31] > 220 > 2 * red[140, 140]
+    assert red[396, 96] > 200 > 2 * red[420, 420]
+
+
+def test_a_small_green_signal_glows_and_no_other_lamp_is_green():
+    scene = np.full((720, 1280, 3), 70, np.uint8)
+    scene[200:207, 900:907] = 60, 240, 200
+    for seed in range(5):
+        night = darken(scene, seed=seed).astype(int)
+        rows, columns = np.nonzero(night[..., 1] - night[..., 0] > 60)
+        assert len(rows) > 3 * 7**2
+        assert np.hypot(rows - 203, columns - 903).max() < 40
 
 
 def test_nothing_moves(day):

@@ -2,9 +2,10 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import ttest_ind
+from scipy.stats import ttest_rel
 
 from n2d3_book import seeds
 from n2d3_core import Loss, configure_run
@@ -62,14 +63,34 @@ def test_a_study_leaves_out_each_of_the_users_losses(tiny, tmp_path, monkeypatch
     assert sorted("".join(name for name in "ab" if name in log) for log in logs) == ["a", "ab", "b"]
 
 
-@pytest.mark.parametrize("shift", [2.2, 2.3])
-def test_noise_is_judged_by_students_test(shift):
-    first = [1.0, 2, 3]
-    second = [value + shift for value in first]
-    runs = pd.DataFrame({"variant": list("aaabbb"), "kid": first + second})
-    significant = ttest_ind(first, second).pvalue < 0.05
-    assert significant == (shift == 2.3)
-    assert seeds.beyond_noise(runs, "kid", "a") == pytest.approx(
-        {"b": shift} if significant else {}
+def runs_of(**scores):
+    return pd.DataFrame(
+        {"variant": variant, "seed": seed, "kid": score}
+        for variant, by_seed in scores.items()
+        for seed, score in enumerate(by_seed)
     )
-    assert seeds.summarise(runs, ["kid", "absent"])["a"] == {"seeds": "3", "kid": "2.0 ± 1.0"}
+
+
+def test_the_gap_between_two_variants_has_the_paired_tests_interval():
+    first, second = [10.0, 20, 30], [12.0, 23, 34]
+    gap, margin, _ = seeds.paired_gaps(runs_of(a=first, b=second), "kid", "a").loc["b"]
+    interval = ttest_rel(second, first).confidence_interval()
+    assert (gap - margin, gap + margin) == pytest.approx(interval)
+
+
+def test_a_table_marks_what_exceeds_the_noise_and_can_judge_a_single_seed():
+    runs = runs_of(a=[10.0, 20, 30], b=[12.0, 23, 34], c=[11.0])
+    assert seeds.summarise(runs, ["kid", "absent"])["a"] == {
+        "seeds": "3",
+        "KID × 1000 ↓": "20.0 ± 10.0",
+    }
+    table = seeds.differences(runs, ["kid", "absent"], "a")
+    assert table["b"] == {"KID × 1000 ↓": "**+3.0 ± 2.5**"}
+    assert table["c"]["KID × 1000 ↓"].startswith("+1.5 ± ")
+
+
+def test_the_smallest_detectable_difference_is_found_four_times_in_five():
+    runs = runs_of(a=[0.0] * 6, b=np.array([1, -1] * 3) * (5 / 6) ** 0.5)  # A deviation of 1.
+    least = seeds.paired_gaps(runs, "kid", "a").detectable["b"]
+    gaps = np.random.default_rng(0).normal(least, size=(6, 20_000))
+    assert (ttest_rel(gaps, 0 * gaps).pvalue < 0.05).mean() == pytest.approx(0.8, abs=0.015)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from textwrap import fill
 
 import matplotlib
 import numpy as np
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from torch import Tensor
 
+from n2d3_book.tables import score_label
 from n2d3_core.media.tensors import Picture, to_array, unpack
 from n2d3_core.physics.regions import REGION_COLOURS, Region
 from n2d3_core.training.curves import WIDTH, themed
@@ -99,7 +101,7 @@ def seed_spread(runs: pd.DataFrame, scores: Sequence[str]) -> Figure:
         where = {"data": runs, "x": score, "y": "variant", "orient": "h", "ax": axis}
         sns.stripplot(**where, jitter=False, alpha=0.7, size=7)
         sns.pointplot(**where, errorbar=None, linestyle="", marker="|", markersize=16, color="k")
-        axis.set(xlabel=score.replace("_", " "), ylabel="")
+        axis.set(xlabel=fill(score_label(score), 24), ylabel="")
     return figure
 
 

@@ -1,60 +1,65 @@
-"""Tables of runs: each variant's mean and spread over seeds, and what exceeds that noise."""
+"""Tables of runs: each variant's mean and spread over seeds, and its gap to a baseline."""
 
-import math
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 from scipy.stats import t as student
+
+from n2d3_book.tables import score_label
+
+
+def paired_gaps(runs: pd.DataFrame, score: str, baseline: str) -> pd.DataFrame:
+    """Each variant's gap to the baseline, half its 95% interval, and the least detectable gap.
+
+    Runs of one seed share their first weights and their data, so each seed's own effect is fitted
+    and taken out. What is left is pooled over the variants: for two, this is the paired t-test.
+    """
+    variants = pd.get_dummies(runs["variant"]).drop(columns=baseline)
+    design = np.hstack([variants, pd.get_dummies(runs["seed"])]).astype(float)
+    solver, freedom = np.linalg.pinv(design), len(runs) - design.shape[1]
+    effects = solver @ runs[score].to_numpy()
+    variance = np.square(runs[score] - design @ effects).sum() / freedom
+    errors = np.sqrt(variance * np.square(solver).sum(1))
+    at_five_percent, four_times_in_five = student.ppf([0.975, 0.8], freedom)
+    gaps = {
+        "gap": effects,
+        "margin": at_five_percent * errors,
+        "detectable": (at_five_percent + four_times_in_five) * errors,
+    }
+    return pd.DataFrame(gaps)[: variants.shape[1]].set_axis(variants.columns)
 
 
 def summarise(runs: pd.DataFrame, scores: Sequence[str]) -> dict[str, dict[str, str]]:
     """For each variant, its seeds and each score's mean ± standard deviation."""
 
     def cell(values: pd.Series) -> str:
-        decimals = 3 if runs[values.name].abs().max() < 1.5 else 1
+        decimals = _decimals(runs[values.name])
         spread = f" ± {values.std():.{decimals}f}" if len(values) > 1 else ""
         return f"{values.mean():.{decimals}f}{spread}"
 
     return {
         str(variant): {"seeds": str(len(group))}
-        | {score.replace("_", " "): cell(group[score]) for score in scores if score in group}
+        | {score_label(score): cell(group[score]) for score in scores if score in group}
         for variant, group in runs.groupby("variant", sort=False)
     }
 
 
-def beyond_noise(runs: pd.DataFrame, score: str, baseline: str) -> dict[str, float]:
-    """The variants whose mean differs from the baseline's by a two-sided t-test at 5%, and by what.
-
-    The spread between seeds is pooled over all variants, so one with a single seed can be judged.
-    """
-    groups = runs.groupby("variant", sort=False)[score]
-    means, counts = groups.mean(), groups.count()
-    spread, freedom = _pooled_spread(runs, score)
-    margins = student.ppf(0.975, freedom) * spread * (1 / counts + 1 / counts[baseline]) ** 0.5
-    gaps = means - means[baseline]
-    return {str(variant): float(gap) for variant, gap in gaps[gaps.abs() > margins].items()}
-
-
-def smallest_detectable(runs: pd.DataFrame, score: str, baseline: str) -> float:
-    """The true difference that this test finds four times in five, with the baseline's seeds."""
-    spread, freedom = _pooled_spread(runs, score)
-    seeds = (runs["variant"] == baseline).sum()
-    return float(student.ppf([0.975, 0.8], freedom).sum() * spread * (2 / seeds) ** 0.5)
-
-
-def _pooled_spread(runs: pd.DataFrame, score: str) -> tuple[float, int]:
-    """The standard deviation between seeds, and its degrees of freedom."""
-    groups = runs.groupby("variant")[score]
-    freedom = int((groups.count() - 1).sum())
-    return math.sqrt((groups.var() * (groups.count() - 1)).sum() / freedom), freedom
-
-
-def verdicts(runs: pd.DataFrame, scores: Sequence[str], baseline: str) -> str:
-    """`beyond_noise` in words, as a Markdown list."""
-    lines = []
+def differences(
+    runs: pd.DataFrame, scores: Sequence[str], baseline: str
+) -> dict[str, dict[str, str]]:
+    """`paired_gaps` as a table, in bold where an interval leaves out zero."""
+    others = [variant for variant in runs["variant"].unique() if variant != baseline]
+    rows: dict[str, dict[str, str]] = {row: {} for row in (*others, "detectable")}
     for score in (score for score in scores if score in runs):
-        found = beyond_noise(runs, score, baseline)
-        named = "; ".join(f"*{variant}* ({gap:+.3g})" for variant, gap in found.items())
-        least = smallest_detectable(runs, score, baseline)
-        lines.append(f"- {score.replace('_', ' ')}: {named or 'none'} (detectable: {least:.2g})")
-    return f"Differences from *{baseline}* that exceed the noise:\n\n" + "\n".join(lines)
+        gaps, decimals = paired_gaps(runs, score, baseline), _decimals(runs[score])
+        for variant, gap, margin, _ in gaps.itertuples():
+            text = f"{gap:+.{decimals}f} ± {margin:.{decimals}f}"
+            rows[variant][score_label(score)] = f"**{text}**" if abs(gap) > margin else text
+        rows["detectable"][score_label(score)] = f"{gaps['detectable'].max():.{decimals}f}"
+    return rows
+
+
+def _decimals(values: pd.Series) -> int:
+    largest = values.abs().max()
+    return 3 if largest < 1.5 else int(largest < 500)

@@ -47,7 +47,8 @@ def show_seeds(runs: pd.DataFrame, scores: Sequence[str], baseline: str, caption
     """Display a sweep's runs, their means and spreads, and what differs from `baseline`."""
     show(plots.seed_spread(runs, scores), f"{caption} A dot is one run, and a bar is the mean.")
     show_table(seeds.summarise(runs, scores))
-    display(Markdown(seeds.verdicts(runs, scores, baseline)))
+    display(Markdown(f"Paired differences from *{baseline}*, with 95% intervals:"))
+    show_table(seeds.differences(runs, scores, baseline))
 
 
 def show_estimates(table: pd.DataFrame, rows: str, columns: str) -> None:
