@@ -144,7 +144,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "colour_weight": 1.5,
         "perceptual_weight": 1.0,
         "content_weight": 8.0,
-        "signal_weight": 0.5,
+        "signal_weight": 1.0,
         "scraps_weight": 8.0,
         "tone_weight": 2.0,
         "tone_bands": 4,
