@@ -2,28 +2,31 @@
 
     python benchmarks/adapt.py DATA [detr] [segmenter]
 
-DATA holds bdd100k and bdd10k-small. `adapt` sees only their train pictures, and no labels.
+DATA holds bdd100k and bdd10k-small. `adapt` sees only their train pictures, and no labels. The
+segmenter is the day-only one of tasks.py.
 """
 
 import logging
 import sys
 import tempfile
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import pandas as pd
 import torch
+from networks import run_dir
 
 from n2d3_book.tables import tables_folder
-from n2d3_core import adapt, train
-from n2d3_core.datasets import read_dataset
-from n2d3_core.datasets.layout import Example, spread
+from n2d3_core import adapt
+from n2d3_core.datasets import read_dataset, read_with
+from n2d3_core.datasets.layout import Example
 from n2d3_core.evaluation import detection
 from n2d3_core.evaluation.engine import Engine
 from n2d3_core.evaluation.estimates import Statistic, bootstrap_gain
+from n2d3_core.evaluation.precision import Matches
 from n2d3_core.inference.models import open_network
 from n2d3_core.media.paths import runs_folder
 from n2d3_core.media.pictures import read_picture
@@ -32,23 +35,30 @@ from n2d3_core.understanding.network import TaskNetwork
 from n2d3_core.understanding.scoring import Condition, predict
 
 CPU = torch.device("cpu")
-STEPS = {"detr": 110, "segmenter": 150}
-DETR_DAYS = 30
+MINUTES = {"detr": 30, "segmenter": 4}
+DETR_DAYS = 125
 Row = dict[str, Any]
 
 
 def adapted(
-    model: Any, steps: int, day: Sequence[Path], night: Sequence[Path], **options: Any
+    model: Any, minutes: int, day: Sequence[Path], night: Sequence[Path], **options: Any
 ) -> tuple[Any, Row]:
+    taken = []
+
+    def counted(steps: Iterable[int], _: str) -> Iterator[int]:
+        for step in steps:
+            taken.append(step)
+            yield step
+
     with tempfile.TemporaryDirectory() as scratch:
         folders = [Path(scratch, name) for name in ("day", "night")]
         for folder, paths in zip(folders, (day, night), strict=True):
             folder.mkdir()
             for path in paths:
                 (folder / path.name).symlink_to(path.resolve())
-        began = time.process_time()
-        result = adapt(model, folders[0], folders[1], steps=steps, device="cpu", **options)
-    return result, {"steps": steps, "CPU minutes": (time.process_time() - began) / 60}
+        options |= {"device": "cpu", "progress": counted}
+        result = adapt(model, folders[0], folders[1], minutes, **options)
+    return result, {"minutes": minutes, "steps": taken[-1]}
 
 
 def compared(test: str, before: Statistic, after: Statistic, pictures: int) -> Row:
@@ -61,7 +71,7 @@ def detr(data: Path) -> Iterator[Row]:
     frames = read_dataset("bdd100k", data / "bdd100k")
     size = detection.HEIGHT, detection.WIDTH
     model, cost = adapted(
-        detection.load_detr(), STEPS["detr"], frames.train.day, frames.train.night, size=size
+        detection.load_detr(), MINUTES["detr"], frames.train.day, frames.train.night, size=size
     )
     model.save_pretrained(runs_folder() / "adapt" / "detr")
     with patch.object(detection, "load_detr", lambda: model):
@@ -69,35 +79,27 @@ def detr(data: Path) -> Iterator[Row]:
     untouched = detection.Detector(frames.boxes, CPU)
 
     @torch.inference_mode()
-    def average_precision(detector: detection.Detector, paths: Sequence[Path]) -> Statistic:
-        # Not `observe`, whose cache knows a network only by its name.
-        matches = [
-            detection.match_queries(
-                detector.detect(picture), frames.boxes.get(path, ()), picture.shape
-            )
-            for path, picture in zip(paths, map(read_picture, paths), strict=True)
-        ]
-        return detector.statistics(matches)["ap"]
+    @cache
+    def matches(path: Path) -> list[list[Matches]]:
+        picture = read_picture(path)
+        # The cache behind `queries` knows a network only by its name.
+        found = untouched.queries(picture), ours.detect(picture).cpu()
+        boxes = frames.boxes.get(path, ())
+        return [detection.match_queries(queries, boxes, picture.shape) for queries in found]
 
-    tests = {"night": frames.test.night[::3], "day": spread(frames.test.day, DETR_DAYS)}
-    for test, paths in tests.items():
-        before, after = (average_precision(detector, paths) for detector in (untouched, ours))
-        yield compared(test, before, after, len(paths)) | cost
+    nights, days = frames.test.night, frames.test.day[:DETR_DAYS]
+    for test, paths in {"night": nights, "night, other half": nights[1::2], "day": days}.items():
+        before, after = map(ours.statistics, zip(*map(matches, paths), strict=True))
+        for score in before if test == "night" else ["ap"]:
+            name = test + score.removeprefix("ap").replace("_", ": ")
+            yield compared(name, before[score], after[score], len(paths)) | cost
 
 
 def segmenter(data: Path) -> Iterator[Row]:
-    run = train(
-        "segment",
-        dataset="bdd10k-small",
-        data_root=data / "bdd10k-small",
-        preset="fast",
-        method="day_only",
-        steps=300,
-        run_dir=runs_folder() / "adapt" / "day-only",
-    )
-    untouched, streets = open_network("segment", run.folder.model, CPU), run.data
+    untouched = open_network("segment", run_dir("segment", "day_only"), CPU)
+    streets = read_with(untouched.task.datasets, "bdd10k-small", data / "bdd10k-small")
     nights = read_dataset("bdd100k", data / "bdd100k").train.night
-    model, cost = adapted(untouched, STEPS["segmenter"], [e.path for e in streets.train], nights)
+    model, cost = adapted(untouched, MINUTES["segmenter"], [e.path for e in streets.train], nights)
 
     def miou(network: TaskNetwork, examples: Sequence[Example]) -> Statistic:
         found = predict(network, {"test": Condition(examples)}, Engine(silent))

@@ -89,7 +89,9 @@ class RestoringGenerator(Generator):
             detail = with_margin(self.filter, detail, BLOCK, *maps)
         return Decoded(with_enlarged(torch.add, detail[:, :, :height, :width], lit), sky)
 
-    def _relight(self, exposed: Tensor, fine: Tensor, levels: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    def _relight(
+        self, exposed: Tensor, fine: Tensor, levels: list[Tensor]
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The result at the working size, the gain for what is finer, and the sky's logits."""
         coarse = enlarge(self.coarse_head(levels[_COARSE_LEVEL]).float(), fine.shape[2:])
         maps = coarse[:, :10].add(fine[:, :10], alpha=0.5).contiguous()
