@@ -33,7 +33,7 @@ FIRST_STAGE: dict[str, Any] = {
     "content_weight": 1,
     "signal_weight": 0.3,
 }
-THIRD_STAGE: dict[str, Any] = {"steps": 6000, "warm_up": 0, "learning_rate": 6e-4}
+THIRD_STAGE: dict[str, Any] = {"steps": 3400, "warm_up": 0, "learning_rate": 4e-4}
 
 
 def daylit(folder: Path) -> list[Path]:

@@ -143,7 +143,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "twins": "recorded",
         "colour_weight": 1.5,
         "perceptual_weight": 1.0,
-        "content_weight": 8.0,
+        "content_weight": 14.0,
         "signal_weight": 1.0,
         "scraps_weight": 8.0,
         "tone_weight": 2.0,
