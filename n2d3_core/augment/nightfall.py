@@ -7,7 +7,8 @@ encoded values: a power law lets a gain pass through. Only a few passes touch ev
 import torch
 from torch import Tensor
 
-from n2d3_core.augment.draws import log_uniform, normal, uniform
+from n2d3_core.augment.dark_twins import street_twins
+from n2d3_core.augment.draws import either, log_uniform, normal, uniform
 from n2d3_core.augment.jpeg import saved_as_jpeg
 from n2d3_core.augment.street_lights import street_lights, vivid_lamps
 from n2d3_core.media.tensors import without_autocast
@@ -16,7 +17,7 @@ from n2d3_core.ops.resizing import bilinear
 
 _WORKING_SIDE = 128
 _FULL_ROUGHNESS_SIDE = 500
-_CLOSE_UP_SIDES, _CLOSE_UP_SHARE = (160, 400), 0.6
+_CLOSE_UP_SIDE, _CLOSE_UP_ASPECT, _CLOSE_UP_SHARE = 300, 1.25, 0.8
 _NOISE_TILE = 192
 _MEAN_LEVELS = 0.04, 0.2
 _QUALITIES = 60, 95
@@ -29,19 +30,26 @@ def nightfall(day: Tensor, rng: torch.Generator, strength: float = 1.0) -> Tenso
     day = day.detach().contiguous()
     if not strength:
         return day.clone()
+    short, long = sorted(day.shape[2:])
+    if long > min(_CLOSE_UP_SIDE, _CLOSE_UP_ASPECT * short):
+        return _scene(day, rng, strength)
+    # A small, square picture is mostly a close-up of one thing: it has no sky, and large lamps.
+    return either(
+        uniform(day, 1, rng) < _CLOSE_UP_SHARE,
+        lambda: day.lerp(street_twins(day, rng), strength),
+        lambda: _scene(day, rng, strength),
+    )
+
+
+def _scene(day: Tensor, rng: torch.Generator, strength: float) -> Tensor:
     side = day.shape[2:].numel() ** 0.5
     shrink = min(1.0, _WORKING_SIDE / side)
     small = bilinear(day, [max(1, round(length * shrink)) for length in day.shape[2:]])
 
-    # A small picture is often a close-up of one thing, whose lamps are few and large.
-    least, most = _CLOSE_UP_SIDES
-    close = (
-        uniform(day, 1, rng) < _CLOSE_UP_SHARE * min(1, (most - side) / (most - least))
-    ).float()
-    near_sky = _near_sky(small) * (1 - 0.7 * close)
-    light, haze = _light(small, near_sky, close, rng)
-    cores, halos = street_lights(day, small, close, rng)
-    glow = vivid_lamps(day, small, close, rng).add_(halos).add_(haze)
+    near_sky = _near_sky(small)
+    light, haze = _light(small, near_sky, rng)
+    cores, halos = street_lights(day, small, rng)
+    glow = vivid_lamps(day, small, rng).add_(halos).add_(haze)
 
     # Pixel by pixel, so that no bright fringe is left around roofs and between leaves.
     sky = _skylike(day).mul_(bilinear(near_sky * (0.93 * strength), day.shape[2:]))
@@ -78,9 +86,7 @@ def _near_sky(small: Tensor) -> Tensor:
     return soft_blur(sky, 0.025).mul(5).clamp(max=1)
 
 
-def _light(
-    small: Tensor, near_sky: Tensor, close: Tensor, rng: torch.Generator
-) -> tuple[Tensor, Tensor]:
+def _light(small: Tensor, near_sky: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
     """The gain of each place, and the haze that lies over it."""
     warmth, green, unevenness, beam, reach, aim, veil = uniform(small, 7, rng).split(1, 1)
     rows, columns = (torch.linspace(0, 1, side, device=small.device) for side in small.shape[2:])
@@ -95,7 +101,7 @@ def _light(
     light = (
         bilinear(patches, small.shape[2:]) + (1.0 + 1.5 * beam) * pool - 0.6 * near_sky
     ).exp() / daylight
-    level = log_uniform(small, *_MEAN_LEVELS, rng) * (1 + close)
+    level = log_uniform(small, *_MEAN_LEVELS, rng)
     lit = (light * small * (1 - near_sky * _skylike(small))).mean((1, 2, 3), keepdim=True)
     usual = light.mean((1, 2, 3), keepdim=True)
     light = (light * (0.8 * level / lit.maximum(0.15 * usual))).clamp(max=1)

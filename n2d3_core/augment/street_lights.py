@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from n2d3_core.augment.draws import either, log_uniform, uniform
+from n2d3_core.augment.draws import log_uniform, uniform
 from n2d3_core.augment.lamps import signal_colours
 from n2d3_core.ops.devices import constant
 from n2d3_core.ops.filters import soft_blur
@@ -22,7 +22,7 @@ _HALOS = (2.5, 0.08), (9, 0.02)  # Each one's radius in cores, and its brightnes
 
 
 def street_lights(
-    day: Tensor, small: Tensor, close: Tensor, rng: torch.Generator
+    day: Tensor, small: Tensor, rng: torch.Generator
 ) -> tuple[tuple[Tensor, Tensor], Tensor]:
     """Lamps that crowd toward a horizon: their cores at `day`'s size, their glare at `small`'s.
 
@@ -34,9 +34,9 @@ def street_lights(
     nearness, horizon = 0.15 + 0.85 * nearness, 0.35 + 0.17 * horizon
     x = 0.35 + 0.3 * centre + 1.4 * (x - 0.5) * nearness.sqrt()
     y = horizon + nearness * (0.06 - 0.5 * y**4)
-    radius = (0.0018 + 0.008 * nearness * size**2) * (1 + 9 * close[..., 0])
+    radius = 0.0018 + 0.008 * nearness * size**2
     colours = constant(_COLOURS, day)[(kind[..., 0] * len(_COLOURS)).long()]
-    peaks = colours * 0.6 * 6**power * (present < (0.25 + crowding) * (1 - 0.94 * close[..., 0]))
+    peaks = colours * 0.6 * 6**power * (present < 0.25 + crowding)
 
     def spots(
         like: Tensor, peaks: Tensor, y: Tensor, tall: Tensor, wide: Tensor
@@ -67,23 +67,19 @@ def street_lights(
     return spots(day, peaks, y, radius, radius * (0.8 + stretch**3)), glare.view_as(small)
 
 
-def vivid_lamps(day: Tensor, small: Tensor, close: Tensor, rng: torch.Generator) -> Tensor:
+def vivid_lamps(day: Tensor, small: Tensor, rng: torch.Generator) -> Tensor:
     """Spots of red or green by day, such as tail lights and signals, shine: at `small`'s size."""
     # A signal is a few pixels wide, and shrinking would lose it.
     step = max(1, round(day.shape[2] / small.shape[2] / 1.9))
     seen = day[..., ::step, ::step].contiguous()
     colours = signal_colours(seen).clamp_(min=0).mul_(seen[:, :2])
     vivid = F.adaptive_max_pool2d(colours, small.shape[2:])
-
-    def blurred(maps: Tensor, far: float, near: float) -> Tensor:
-        return either(close > 0, lambda: soft_blur(maps, near), lambda: soft_blur(maps, far))
-
-    around = blurred(vivid, 0.025, 0.25)  # A painted body or a sign is vivid too, but large.
+    around = soft_blur(vivid, 0.025)  # A painted body or a sign is vivid too, but large.
     lit = (vivid - 2 * around - constant(_LEAST_VIVID, small).view(2, 1, 1)).mul_(8).clamp_(0, 1)
     # Signals hang high, and are far brighter than the tail lights below them.
     rows = torch.linspace(0, 1, small.shape[2], device=small.device)[:, None]
-    lit = lit * (close + ((_SIGNALS_ABOVE - rows) * 10).clamp(_TAIL_LIGHTS, 1)).clamp(max=1)
-    glow = blurred(lit, 0.005, 0.04) + 0.4 * blurred(lit, 0.02, 0.13)
+    lit = lit * ((_SIGNALS_ABOVE - rows) * 10).clamp(_TAIL_LIGHTS, 1)
+    glow = soft_blur(lit, 0.005) + 0.4 * soft_blur(lit, 0.02)
     # As a camera encodes light, under which a faint lamp's glow is not much smaller.
     shine = (glow * log_uniform(small, 2, 20, rng) + 0.04).sqrt() - 0.2
     burnt = (shine - 1).clamp_(min=0).sum(1, keepdim=True)
