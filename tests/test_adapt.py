@@ -1,11 +1,14 @@
 """`adapt`, on small networks of each family."""
 
+from functools import partial
+
 import pytest
 import timm
 import torch
 import transformers
 from PIL import Image
 from torch import nn
+from torchvision.models import segmentation
 
 from conftest import SAMPLES
 from n2d3_book import page
@@ -113,6 +116,43 @@ def test_a_transformers_detector_saves_and_loads_as_before(days, tmp_path):
 def test_the_late_parts_of_a_timm_backbone_are_found(name, parts):
     model = timm.create_model(name).eval()
     assert find_taps(model, torch.rand(1, 3, *stated_size(model))).parts == parts
+
+
+@pytest.mark.parametrize(
+    ("build", "last"),
+    [
+        (partial(segmentation.fcn_resnet50, weights_backbone=None), "backbone.layer4"),
+        (partial(segmentation.lraspp_mobilenet_v3_large, weights_backbone=None), "backbone.16"),
+        (partial(timm.create_model, "xcit_nano_12_p16_224"), "blocks.11"),
+    ],
+)
+def test_a_backbone_that_stops_halving_early_is_read_at_its_end(build, last):
+    assert find_taps(build().eval(), torch.rand(1, 3, 96, 96)).parts[-1] == last
+
+
+class OneSize(nn.Module):
+    def __init__(self, network):
+        super().__init__()
+        self.network, self.classify = network, nn.Linear(5 * 36 * 36, 2)
+
+    def forward(self, pictures):
+        return self.classify(self.network(pictures).view(len(pictures), -1))
+
+
+def test_a_model_that_views_its_maps_and_takes_one_size_is_adapted(network, days):
+    model = OneSize(network)
+    assert changed(model, adapt(model, days, steps=4, **SMALL | {"size": (288, 288)}))
+
+
+def test_a_vit_states_the_size_that_it_was_built_for():
+    assert stated_size(timm.create_model("test_vit", img_size=32)) == (32, 32)
+
+
+def test_a_processor_that_swaps_channels_is_followed(tmp_path):
+    transformers.MobileViTImageProcessor().save_pretrained(tmp_path)
+    model, colour = nn.Module(), torch.tensor([0.1, 0.2, 0.7]).view(1, 3, 1, 1)
+    model.name_or_path = str(tmp_path)
+    assert usual_normalisation(model)(colour).flatten().tolist() == pytest.approx([0.7, 0.2, 0.1])
 
 
 def test_a_model_is_fed_as_its_library_says():

@@ -42,11 +42,11 @@ def test_a_sky_that_was_brighter_than_the_ground_is_darker_and_lamps_outshine_bo
     assert np.median(nights.max((1, 2, 3))) > 200
 
 
-def test_a_tail_light_shines_where_it_is_and_a_red_wall_does_not():
+def test_a_red_signal_outshines_a_tail_light_and_a_red_wall_does_not_shine():
     scene = np.full((480, 480, 3), 70, np.uint8)
-    scene[390:402, 90:102] = scene[270:, 270:] = 220, 30, 30
+    scene[90:102, 90:102] = scene[390:402, 90:102] = scene[270:, 270:] = 220, 30, 30
     red = np.median([darken(scene, seed=seed)[..., 0] for seed in range(7)], 0)
-    assert red[396, 96] > 200 > 2 * red[420, 420]
+    assert red[96, 96] > 220 > red[396, 96] > 150 > 2 * red[420, 420]
 
 
 def test_a_small_green_signal_glows_and_no_other_lamp_is_green():
@@ -57,6 +57,15 @@ def test_a_small_green_signal_glows_and_no_other_lamp_is_green():
         rows, columns = np.nonzero(night[..., 1] - night[..., 0] > 60)
         assert len(rows) > 3 * 7**2
         assert np.hypot(rows - 203, columns - 903).max() < 40
+
+
+@pytest.mark.parametrize(("width", "close_up"), [(96, True), (192, False)])
+def test_a_pale_thing_seen_close_up_is_not_put_out_as_a_sky_is(width, close_up, rng):
+    day = torch.full((60, 3, 96, width), 0.3)
+    day[:, :, :40] = 0.9
+    night = nightfall(day, rng)
+    brighter = night[:, :, :30].mean((1, 2, 3)) > night[:, :, 50:].mean((1, 2, 3))
+    assert brighter.float().mean() > 0.6 if close_up else brighter.float().mean() < 0.1
 
 
 def test_nothing_moves(day):
@@ -155,6 +164,37 @@ def test_one_pictures_labels_follow_its_new_name_and_replace_nothing_of_the_user
     with pytest.raises(SystemExit, match="0"):
         main(["darken", str(photo), "-o", str(tmp_path / "out" / "n.png")])
     assert {p.name for p in (tmp_path / "out").glob("[!.]*")} == {"n.png", "n.txt", "n.png.json"}
+
+
+@pytest.mark.parametrize("masks", ["masks", "masks/a.png"])
+def test_masks_stay_masks_when_they_are_an_input_of_their_own(tmp_path, write_pictures, masks):
+    write_pictures(tmp_path, ["images/a.png", "masks/a.png"])
+    with pytest.raises(SystemExit, match="0"):
+        main(["darken", str(tmp_path / "images"), str(tmp_path / masks), "-o", f"{tmp_path}/out"])
+    copied = tmp_path / "out" / masks.removeprefix("masks/")
+    assert (copied / "a.png" if copied.is_dir() else copied).read_bytes() == (
+        tmp_path / "masks" / "a.png"
+    ).read_bytes()
+
+
+def test_a_picture_in_another_format_keeps_the_stem_of_its_labels(tmp_path, day):
+    (source := tmp_path / "set").mkdir()
+    Image.fromarray(day).save(source / "b.gif")
+    (source / "b.txt").write_text("0 0.5 0.5 0.1 0.1")
+    with pytest.raises(SystemExit, match="0"):
+        main(["darken", str(source), "-o", str(tmp_path / "out")])
+    assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {"b.jpg", "b.txt"}
+
+
+def test_the_transform_keeps_alpha_and_sixteen_bits(day):
+    transform, clear = RandomNight(p=1), np.dstack([day, day[..., 0]])
+    tensor = transform(torch.from_numpy(clear).permute(2, 0, 1)).permute(1, 2, 0)
+    for night in np.array(transform(Image.fromarray(clear))), tensor.numpy():
+        assert np.array_equal(night[..., 3], clear[..., 3])
+        assert night[..., :3].mean() < day.mean() / 2
+    deep = Image.fromarray(day[..., 0] * np.uint16(257))
+    assert np.array_equal(RandomNight(p=1, strength=0)(deep), deep)
+    assert 255 < np.mean(transform(deep)) < np.mean(deep) / 2
 
 
 def test_labels_without_pictures_are_refused(tmp_path):

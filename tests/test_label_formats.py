@@ -88,6 +88,27 @@ def test_a_picture_may_have_the_name_of_an_exports_other_text_files(tmp_path):
     assert [len(each.boxes) for each in read_annotations(tmp_path).truth.values()] == [1]
 
 
+@pytest.mark.parametrize("tree", ["{kind}/{split}", "{split}/{kind}"])
+def test_a_set_with_several_splits_is_not_scored_whole(tmp_path, tree):
+    for split in "train", "val":
+        images, labels = (tmp_path / tree.format(kind=k, split=split) for k in ("images", "labels"))
+        save(images / "a.jpg", np.zeros((8, 8, 3), np.uint8))
+        labels.mkdir(parents=True)
+        (labels / "a.txt").write_text("0 .5 .5 .1 .1")
+    with pytest.raises(DataError, match=r"splits train, val\. Give the one"):
+        read_annotations(tmp_path)
+    assert len(read_annotations(images).truth) == 1
+
+
+def test_a_poses_keypoints_and_label_studios_notes_are_passed_over(tmp_path):
+    write_set(tmp_path, "yolo", 1)
+    (tmp_path / "labels" / "00.txt").write_text("0 .5 .5 .5 .5 .4 .4 .6 .6")
+    (tmp_path / "data.yaml").write_text("names: [red]\nkpt_shape: [2, 2]\n")
+    (tmp_path / "notes.json").write_text("{}")
+    (found,) = read_annotations(tmp_path).truth.values()
+    assert found.boxes[0][:2] == (0, (0.25, 0.25, 0.75, 0.75))
+
+
 def test_class_folders_may_hold_other_files(tmp_path):
     (write_set(tmp_path, "classes") / "notes.txt").write_text("Taken in May.")
     clean = read_annotations(tmp_path)

@@ -1,4 +1,4 @@
-"""The README's table of results, from the stored tables."""
+"""The README's figures, from the stored tables."""
 
 import json
 import re
@@ -9,6 +9,7 @@ from n2d3_book.tables import tables_folder
 from n2d3_core.evaluation.scoring import UNTRANSLATED
 
 _HEADER = "| Score | Untouched | A simple control | Ours |\n|---|--:|--:|--:|\n"
+_RATES = re.compile(r"at \d+ frames a second, or at \d+ with")
 _TRANSLATION = {
     "kid": "Translation: KID × 1000 from BDD100K's nights to its days ↓",
     "clip": "Translation: the same distance by CLIP ↓",
@@ -16,9 +17,9 @@ _TRANSLATION = {
     "objects": "Translation: objects that a day-fitted classifier recognises, % ↑",
 }
 _ENHANCEMENT = {"psnr": "Enhancement: PSNR on LOL, dB ↑", "lpips": "Enhancement: LPIPS on LOL ↓"}
-_TASKS = {
-    "segment": "UniPrior's segmenter: mIoU on real nights, % ↑",
-    "detect_faces": "UniPrior's face detector: AP in a synthetic night, % ↑",
+_STUDIES = {
+    ("uniprior", "night_balanced_accuracy"): "classifier: balanced accuracy on real nights",
+    ("segmentation", "night_miou"): "segmenter: mIoU on real nights",
 }
 
 
@@ -27,7 +28,9 @@ def with_headlines(readme: str) -> str:
         *_method_rows("translator", "bdd100k", _TRANSLATION, "gamma 0.45", "long"),
         *_method_rows("enhancer_scores", "lol", _ENHANCEMENT, "plain control", "learnt"),
         *_task_rows(),
+        _adaptation_row(),
     ]
+    readme = _RATES.sub(_frame_rates(), readme)
     return re.sub(re.escape(_HEADER) + r"(\|.*\n)*", _HEADER + "".join(rows), readme)
 
 
@@ -41,13 +44,28 @@ def _method_rows(
 
 
 def _task_rows() -> Iterator[str]:
-    runs = stored_table("uniprior").query("table == 'methods'")
-    label = "UniPrior's classifier: balanced accuracy on real nights, % ↑"
-    scores = {label: runs.groupby("variant").night_balanced_accuracy.mean()}
-    for task, label in _TASKS.items():
-        scores[label] = stored_table(task).query("test == 'night'").set_index("method").value
-    for label, by_method in scores.items():
-        yield _row(label, "dark twins alone", *by_method[["day_only", "twins", "full"]])
+    scores = {
+        label: stored_table(study).groupby("variant")[score].mean()
+        for (study, score), label in _STUDIES.items()
+    }
+    faces = stored_table("detect_faces").query("test == 'night'").set_index("method").value
+    for label, by_method in (scores | {"face detector: AP in a synthetic night": faces}).items():
+        values = by_method[["day_only", "twins", "full"]]
+        yield _row(f"UniPrior's {label}, % ↑", "dark twins alone", *values)
+
+
+def _adaptation_row() -> str:
+    night = stored_table("adapt_detr").set_index("test").loc["night"]
+    fronts = stored_table("front_ends").set_index(["nights", "score", "input"]).value
+    label = "`adapt`, without labels: AP of a COCO detector at night, % ↑"
+    return _row(label, "`enhance`", night.before, fronts["all", "ap50", "enhanced"], night.after)
+
+
+def _frame_rates() -> str:
+    frames = stored_table("speed_frames")
+    rates = 1000 / frames.set_index(frames.columns[0])["ms a frame"]
+    long, fast = (rates[f"`n2d3 translate{x}`, JPEG files"] for x in ("", " --model fast"))
+    return f"at {long:.0f} frames a second, or at {fast:.0f} with"
 
 
 def _row(label: str, control: str, *values: float) -> str:

@@ -18,6 +18,7 @@ from n2d3_core.ops.devices import send
 class RandomNight(v2.Transform):
     """Turn pictures into random nights, as `darken` does. Boxes, masks and keypoints stay valid.
 
+    As for every v2 transform, a mask must be a `tv_tensors.Mask`, or it is taken for a picture.
     It takes PIL images, and tensors (..., 3, H, W) on any device, as uint8 or as floats in [0, 1]:
     put it before `Normalize`. Each picture of a batch has its own chance and its own night, and a
     `Video`'s frames share theirs. It follows `torch.manual_seed`, also in a loader's workers.
@@ -46,11 +47,16 @@ class RandomNight(v2.Transform):
                 self._darken(inpt.as_subclass(Tensor), params["seed"]), like=inpt
             )
         if isinstance(inpt, Image.Image) and inpt.mode != "P":  # A palette's indices are a mask.
-            night = self._darken(v2.functional.pil_to_tensor(inpt.convert("RGB")), params["seed"])
-            return v2.functional.to_pil_image(night).convert(inpt.mode)
+            plain = inpt.mode in ("L", "LA", "RGB", "RGBA", "I;16", "I", "F")
+            given = v2.functional.pil_to_tensor(inpt if plain else inpt.convert("RGB"))
+            night = self._darken(given, params["seed"]).movedim(0, 2).squeeze(2)
+            return Image.fromarray(night.numpy()).convert(inpt.mode)
         return self._darken(inpt, params["seed"]) if type(inpt) is Tensor else inpt
 
     def _darken(self, given: Tensor, seed: int) -> Tensor:
+        if given.ndim > 2 and given.shape[-3] in (2, 4):
+            colours, alpha = given.tensor_split([-1], -3)
+            return torch.cat([self._darken(colours, seed), alpha], -3)
         day, _ = unpack(given.flatten(0, -4) if given.ndim > 4 else given)
         chosen = torch.rand(len(day), generator=torch.Generator().manual_seed(seed)) < self.p
         if not chosen.any():

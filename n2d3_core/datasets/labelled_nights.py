@@ -18,7 +18,7 @@ from n2d3_core.datasets.annotations import (
     read_names,
 )
 from n2d3_core.datasets.class_folders import by_class
-from n2d3_core.datasets.layout import find_child
+from n2d3_core.datasets.layout import find_child, read_labels
 from n2d3_core.datasets.street_scenes import CITYSCAPES_CLASSES
 from n2d3_core.errors import DataError
 from n2d3_core.media.masks import IGNORED, read_mask
@@ -29,6 +29,7 @@ _LAYOUTS = (
     "PNG masks in masks/, or a folder for each class"
 )
 _NAME_FILES = ("classes.txt", "obj.names", "data.yaml", "data.yml", "dataset.yaml")
+_SPLITS = {"train", "val", "valid", "validation", "test"}
 # What Cityscapes, ACDC, Dark Zurich and BDD100K add to the names of pictures and their masks.
 _STREET_MASK = r"(_gt(fine|coarse)?_label(train)?ids|_train_id)$"
 _ENDINGS = rf"{_STREET_MASK}|(_leftimg8bit|_rgb_anon|_mask)$"
@@ -83,7 +84,8 @@ def _has_beside(pictures: Sequence[Path], *suffixes: str) -> bool:
 
 
 def _json_files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[!.]*.json", case_sensitive=False))
+    files = folder.glob("[!.]*.json", case_sensitive=False)
+    return sorted(file for file in files if file.name != "notes.json")  # Label Studio's.
 
 
 def _holds_a_list(file: Path) -> bool:
@@ -92,9 +94,23 @@ def _holds_a_list(file: Path) -> bool:
         return text.read(4096).lstrip().startswith("[")
 
 
-def _find_names(labels: Path) -> Names | None:
+def _name_files(labels: Path) -> list[Path]:
     files = (find_child(at, name) for at in (labels, *labels.parents[:2]) for name in _NAME_FILES)
-    return next((read_names(file) for file in files if file), None)
+    return list(filter(None, files))
+
+
+def _find_names(labels: Path) -> Names | None:
+    return next(map(read_names, _name_files(labels)), None)
+
+
+def _refuse_several_splits(folder: Path, pictures: Sequence[Path]) -> None:
+    """A model has seen `train`, and `test` often has no labels."""
+    tops = {path.relative_to(folder).parts[0] for path in pictures}
+    if len(splits := sorted(top for top in tops if top.lower() in _SPLITS)) > 1:
+        raise DataError(
+            f"{folder} holds the splits {', '.join(splits)}. Give the one to score, such as "
+            f"{folder / splits[-1]}."
+        )
 
 
 def _pair(
@@ -122,9 +138,11 @@ def _pair(
 
 
 def _read_yolo(labels: Path, folder: Path, pictures: Sequence[Path], partial: bool) -> Annotations:
+    _refuse_several_splits(folder, pictures)
     names = _find_names(labels)
+    poses = any("kpt_shape" in read_labels(file) for file in _name_files(labels))
     files = _pair(pictures, folder, yolo.label_files(labels, pictures), labels, partial)
-    truth = {path: yolo.read_boxes(files.get(path), names) for path in pictures}
+    truth = {path: yolo.read_boxes(files.get(path), names, poses) for path in pictures}
     return of_boxes(f"{len(files)} YOLO files", truth, names)
 
 
@@ -158,6 +176,7 @@ def _read_masks(labels: Path, folder: Path, pictures: Sequence[Path], partial: b
     if not masks or labels == folder:
         raise DataError(f"{labels} holds no labels. They are {_LAYOUTS}.")
     pictures = [path for path in pictures if not path.is_relative_to(labels)]
+    _refuse_several_splits(folder, pictures)
     truth = _pair(pictures, folder, masks, labels, partial, _ENDINGS)
     if unmasked := len(pictures) - len(truth):
         _log.warning("%d of the %d pictures have no mask and are left out", unmasked, len(pictures))
@@ -172,6 +191,7 @@ def _read_masks(labels: Path, folder: Path, pictures: Sequence[Path], partial: b
 
 
 def _read_class_folders(folder: Path, pictures: Sequence[Path]) -> Annotations:
+    _refuse_several_splits(folder, pictures)
     children = [child for child in folder.iterdir() if child.is_dir() and not is_hidden(child)]
     if len(children) < 2 or any(path.parent == folder for path in pictures):
         raise DataError(f"Found no labels for {folder}. They are {_LAYOUTS}; or give labels.")

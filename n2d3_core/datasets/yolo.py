@@ -23,14 +23,19 @@ def label_files(folder: Path, pictures: Sequence[Path]) -> list[Path]:
     ]
 
 
-def read_boxes(file: Path | None, names: Names | None) -> Boxes:
-    """A picture without a file has no objects. An outline's corners give the box around them."""
+def read_boxes(file: Path | None, names: Names | None, poses: bool = False) -> Boxes:
+    """A picture without a file has no objects. An outline's corners give the box around them.
+
+    With `poses`, keypoints follow each box, and are left out.
+    """
     boxes = []
     for number, line in enumerate(read_labels(file).splitlines() if file else [], 1):
         if not line.strip():
             continue
         try:
-            boxes.append(box := _box([float(word) for word in line.split()]))
+            boxes.append(
+                box := _box([float(word) for word in line.split()[: 5 if poses else None]])
+            )
         except ValueError:
             raise DataError(
                 f"{file}, line {number}: {line[:80]!r} is not a class's number, then a box's "

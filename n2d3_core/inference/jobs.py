@@ -74,13 +74,18 @@ def find_sources(path: Path, kinds: Collection[Kind]) -> tuple[dict[Path, Kind],
     files = list(list_files(path))
     earlier_results = {file.parent for file in files if file.name == _MARKER} - {path}
     sources: dict[Path, Kind] = {}
-    passed_over = []
+    passed_over, own_name = [], Path(path.resolve().name)
     for file in files:
         if file.name.startswith(".n2d3-"):
             continue
         ours = earlier_results and not earlier_results.isdisjoint(file.parents)
         wanted = not (ours or is_hidden(file))
-        if wanted and "label" in kinds and file.is_file() and is_label(file.relative_to(path)):
+        if (
+            wanted
+            and "label" in kinds
+            and file.is_file()
+            and is_label(own_name / file.relative_to(path))
+        ):
             sources[file] = "label"
         elif wanted and (kind := kind_of(file)) and kind in kinds:
             sources[file] = kind
@@ -129,11 +134,14 @@ def plan_jobs(
             folder = output / path.resolve().name if len(inputs) > 1 else output
             for source, kind in sources.items():
                 target = output / path.name if source == path else folder / source.relative_to(path)
-                if kind == "label" or (labels and source == path and is_label(Path(path.name))):
+                named = Path(path.resolve().parent.name, path.name)
+                if kind == "label" or (labels and source == path and is_label(named)):
                     jobs.append(Copy(source, target))
                     continue
                 if target.suffix.lower() not in _KEPT_SUFFIXES[kind]:
-                    target = target.with_name(target.name + _ADDED_SUFFIX[kind])
+                    # Labels find their picture by its stem.
+                    kept = target.stem if labels else target.name
+                    target = target.with_name(kept + _ADDED_SUFFIX[kind])
                 jobs.append(Job(source, target))
                 jobs += _copies_beside(jobs[-1]) if labels and source == path else []
     if all(isinstance(job, Copy) for job in jobs):

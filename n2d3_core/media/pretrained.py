@@ -75,6 +75,11 @@ def quiet_transformers() -> Any:
     return library
 
 
+def built_size(network: Any) -> tuple[int, int] | None:
+    """The size that a timm ViT was built for, which need not be that of its first weights."""
+    return getattr(getattr(network, "patch_embed", None), "img_size", None)
+
+
 def input_statistics(network: Any) -> Tensor:
     """The mean and the deviation (2, 3, 1, 1) that a network's inputs are normalised with."""
     known = getattr(network, "pretrained_cfg", {})

@@ -3,6 +3,7 @@
 The frozen network on a day picture teaches its copy on the same picture, darkened.
 """
 
+import contextlib
 import copy
 import itertools
 import logging
@@ -20,12 +21,12 @@ from n2d3_core.errors import ModelError
 from n2d3_core.media.model_files import refuse_non_finite_weights
 from n2d3_core.media.paths import AnyPath
 from n2d3_core.media.tensors import without_autocast
-from n2d3_core.ops.devices import move_to, pick_device
-from n2d3_core.ops.resizing import size_of_area
+from n2d3_core.ops.devices import pick_device
+from n2d3_core.ops.resizing import resize, size_of_area
 from n2d3_core.progress import Progress, silent
 from n2d3_core.training.budget import Budget, cosine
 from n2d3_core.training.settings import Count, Positive, Seed, convert
-from n2d3_core.understanding.feature_taps import Responses, find_taps, read_responses
+from n2d3_core.understanding.feature_taps import Responses, Taps, find_taps, read_responses
 from n2d3_core.understanding.model_inputs import resizes_itself, stated_size, usual_normalisation
 
 _RATE = 3e-3  # Of each weight tensor's own size, since networks differ in that.
@@ -103,7 +104,7 @@ def adapt[Model: nn.Module](
         or stated_size(model)
         or size_of_area(first, min(first.shape[2:].numel(), _LARGEST_AREA), multiple=4)
     )
-    window = None if stated_size(model) or resizes_itself(model) else _WINDOW
+    teacher, window, taps = _fitted(model, prepare(resize(first, (height, width)).to(target)))
     batch = _BATCHES[height * width < 128**2]
 
     def pairs(pictures: Iterable[Tensor]) -> Tensor:
@@ -114,9 +115,7 @@ def adapt[Model: nn.Module](
     held_out = pairs(day_and_twin.readable(unseen, (height, width)))
     stream = day_and_twin.shuffled([p for p in days if p not in unseen], (height, width), rng)
 
-    teacher = move_to(copy.deepcopy(model).float(), target).eval().requires_grad_(False)
     student = copy.deepcopy(teacher)
-    taps = find_taps(teacher, prepare(held_out[0, :1]))
     optimiser = _optimiser(student, taps.earlier)
 
     def gaps(pictures: Tensor, by_day: Tensor) -> Tensor:
@@ -153,6 +152,25 @@ def adapt[Model: nn.Module](
     else:
         _log.warning("%d steps did not help on held-out pictures; the model is unchanged.", step)
     return adapted
+
+
+def _fitted(model: nn.Module, whole: Tensor) -> tuple[nn.Module, int | None, Taps]:
+    """A frozen copy, the side of its training windows, and its taps, in the fastest way that works.
+
+    Some networks take only one size, and some `view` their maps, which channels-last forbids.
+    """
+    teacher = copy.deepcopy(model).float().to(whole.device).eval().requires_grad_(False)
+    windows = [None] if stated_size(model) or resizes_itself(model) else [_WINDOW, None]
+    for layout in torch.channels_last, torch.contiguous_format:
+        for window in windows:
+            with contextlib.suppress(ModelError):
+                teacher.to(memory_format=layout)
+                return (
+                    teacher,
+                    window,
+                    find_taps(teacher, whole[..., :window, :window].contiguous()),
+                )
+    return teacher, None, find_taps(teacher, whole.contiguous())  # Its error names the cause.
 
 
 def _optimiser(student: nn.Module, modules: Sequence[str]) -> torch.optim.Optimizer:

@@ -1,7 +1,7 @@
 """Read the deep features and the outputs of someone else's network, without knowing its class."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from n2d3_core.errors import ModelError
 from n2d3_core.understanding.network import TaskNetwork
 
 _FEWEST_BLOCKS = 4
+_ENOUGH_WEIGHTS = 0.3
 _OUTPUTS = "logits", "out"  # As transformers and torchvision name them.
 
 
@@ -30,7 +31,7 @@ class Taps(NamedTuple):
 
 
 def find_taps(model: nn.Module, inputs: Tensor) -> Taps:
-    """The last two stages that halve the picture or, in a vision transformer, two late blocks."""
+    """The last two stages that halve the picture or, if those come early, two late blocks."""
     calls: list[tuple[str, Sequence[int], Sequence[int]]] = []
 
     def note(name: str, _: nn.Module, given: tuple[Any, ...], output: Any) -> None:
@@ -47,14 +48,24 @@ def find_taps(model: nn.Module, inputs: Tensor) -> Taps:
         ) from error
 
     names = [name for name, _, _ in calls]
-    parts = _stages(calls)[-2:]
-    if len(parts) < 2:
-        parts = _late_blocks(model, names)
-    if len(parts) < 2:
+    backbone = next((n for n, _ in model.named_modules() if n.split(".")[-1] == "backbone"), "")
+    maps = [name for name, _, after in calls if len(after) > 2 and name.startswith(backbone)]
+    options = [_stages(calls)[-2:], *_late_blocks(model, maps)]
+    if not (options := [parts for parts in options if len(parts) == 2]):
         raise ModelError(
             f"{type(model).__name__} has neither two modules that halve a feature map, nor a list "
             f"of {_FEWEST_BLOCKS} transformer blocks, so it has no backbone to adapt."
         )
+
+    def reach(parts: list[str]) -> float:
+        """The share of the backbone that has had its say by then, up to what is enough."""
+        passed = (model.get_submodule(name) for name in names[: names.index(parts[-1]) + 1])
+        return min(
+            _count(passed) / max(1, _count([model.get_submodule(backbone)])), _ENOUGH_WEIGHTS
+        )
+
+    # In a dilated or a hybrid network, the last halving comes long before the backbone ends.
+    parts = max(options, key=reach)
     return Taps(parts, [n for n in names[: names.index(parts[-1])] if not _inside(n, parts[-1])])
 
 
@@ -65,7 +76,7 @@ def read_responses(model: nn.Module, parts: Sequence[str], inputs: Tensor) -> Re
         features.append(_first(output).clone())  # An activation that follows may work in place.
 
     with _hooked(model, parts, keep):
-        result = _run(model, inputs.contiguous(memory_format=torch.channels_last))
+        result = _run(model, inputs)
     named = result if isinstance(result, Mapping) else {"out": _first(result)}
     keys = () if "pred_boxes" in named else _OUTPUTS
     outputs = [named[key] for key in keys if isinstance(named.get(key), Tensor)]
@@ -84,7 +95,7 @@ def _stages(calls: Sequence[tuple[str, Sequence[int], Sequence[int]]]) -> list[s
         for name, before, after in calls
         if len(before) == len(after) == 4
         and all(
-            abs(old / 2 - new) <= 1 and new < old
+            abs(old / 2 - new) <= 1 and 1 < new < old
             for old, new in zip(before[2:], after[2:], strict=True)
         )
     ]
@@ -97,13 +108,18 @@ def _stages(calls: Sequence[tuple[str, Sequence[int], Sequence[int]]]) -> list[s
     return list(stages.values())
 
 
-def _late_blocks(model: nn.Module, called: Sequence[str]) -> list[str]:
+def _late_blocks(model: nn.Module, maps: Sequence[str]) -> Iterator[list[str]]:
+    """Of each module with several blocks that give such `maps`: a late one, and the last."""
     for name, module in model.named_modules():
-        blocks = [f"{name}.{child}".lstrip(".") for child, _ in module.named_children()]
-        alike = len({type(child) for child in module.children()}) == 1
-        if alike and len(blocks) >= _FEWEST_BLOCKS and set(blocks) <= set(called):
-            return [blocks[len(blocks) * 3 // 4 - 1], blocks[-1]]
-    return []
+        weighty = (child for child, block in module.named_children() if _count([block]))
+        blocks = [path for child in weighty if (path := f"{name}.{child}".lstrip(".")) in maps]
+        if len(blocks) >= _FEWEST_BLOCKS:
+            blocks.sort(key=maps.index)
+            yield [blocks[len(blocks) * 3 // 4 - 1], blocks[-1]]
+
+
+def _count(modules: Iterable[nn.Module]) -> int:
+    return sum(weight.numel() for weight in {w for module in modules for w in module.parameters()})
 
 
 def _hooked(

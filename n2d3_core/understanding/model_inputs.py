@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
+from PIL import Image
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torchvision.models.detection.transform import GeneralizedRCNNTransform
 from torchvision.transforms import Normalize
 
 from n2d3_core.errors import ModelError
 from n2d3_core.media.extras import import_extra
-from n2d3_core.media.pretrained import input_statistics
+from n2d3_core.media.pretrained import built_size, input_statistics
 from n2d3_core.understanding.network import TaskNetwork
 
 
@@ -19,23 +21,28 @@ def usual_normalisation(model: Any) -> Callable[[Tensor], Tensor]:
         return nn.Identity()
     advice = "Pass normalise=, a function from pictures (B, 3, H, W) in [0, 1] to its input."
     if hasattr(model, "pretrained_cfg"):
-        mean, deviation = input_statistics(model).flatten(1).tolist()
-    elif name := getattr(model, "name_or_path", None):
-        try:
-            processor = import_extra("transformers", "evaluate").AutoImageProcessor.from_pretrained(
-                name, trust_remote_code=False
-            )
-        except (OSError, ValueError) as error:
-            raise ModelError(
-                f"Cannot load the image processor of {name}: {error}\n{advice}"
-            ) from error
-        if not processor.do_normalize:
-            return nn.Identity()
-        mean, deviation = processor.image_mean, processor.image_std
-    else:
+        normalise: Callable[[Tensor], Tensor] = Normalize(
+            *input_statistics(model).flatten(1).tolist()
+        )
+        return normalise
+    if not (name := getattr(model, "name_or_path", None)):
         raise ModelError(f"{type(model).__name__} does not say how it normalises. {advice}")
-    normalise: Callable[[Tensor], Tensor] = Normalize(mean, deviation)
-    return normalise
+    try:
+        processor = import_extra("transformers", "evaluate").AutoImageProcessor.from_pretrained(
+            name, trust_remote_code=False
+        )
+    except (OSError, ValueError) as error:
+        raise ModelError(f"Cannot load the image processor of {name}: {error}\n{advice}") from error
+    return _colour_map(processor)
+
+
+def _colour_map(processor: Any) -> Callable[[Tensor], Tensor]:
+    """Read from what it makes of four flat pictures, since some processors also swap channels."""
+    flat = [Image.new("RGB", (64, 64), colour) for colour in ("black", "red", "lime", "blue")]
+    inputs = processor(images=flat, return_tensors="pt")["pixel_values"]
+    black, primaries = inputs[..., inputs.shape[2] // 2, inputs.shape[3] // 2].split([1, 3])
+    kernels = (primaries - black).T[..., None, None]
+    return lambda pictures: F.conv2d(pictures, kernels.to(pictures), black[0].to(pictures))
 
 
 def stated_size(model: Any) -> tuple[int, int] | None:
@@ -43,7 +50,8 @@ def stated_size(model: Any) -> tuple[int, int] | None:
     if isinstance(model, TaskNetwork):
         return model.config.height, model.config.width
     side = getattr(getattr(model, "config", None), "image_size", None)
-    size: Any = getattr(model, "pretrained_cfg", {}).get("input_size") or (side, side)
+    size: Any = built_size(model) or getattr(model, "pretrained_cfg", {}).get("input_size")
+    size = size or (side, side)
     return (size[-2], size[-1]) if isinstance(size[-1], int) else None
 
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from n2d3_core.datasets.annotations import Kind, Names
 from n2d3_core.evaluation.models.model import Model, Size, Takes, as_input, refuse_other_kind
+from n2d3_core.media.pretrained import built_size
 
 
 def from_callable(function: Callable[..., Any], takes: Takes, size: Size | None) -> Model:
@@ -31,6 +32,8 @@ def from_timm(network: Any, kind: Kind, size: Size | None) -> Model:
     classes = getattr(network, "num_classes", 0)
     refuse_other_kind(name, "classifier" if classes else "backbone without a head", kind)
     whole = {"input_size": (3, *size), "crop_pct": 1.0, "crop_mode": "squash"} if size else {}
+    if not size and (built := built_size(network)):
+        whole = {"input_size": (3, *built)}
     transform = data.create_transform(**data.resolve_model_data_config(network) | whole)
 
     def run(picture: np.ndarray) -> Any:
