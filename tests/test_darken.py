@@ -46,7 +46,8 @@ def test_a_red_signal_outshines_a_tail_light_and_a_red_wall_does_not_shine():
     scene = np.full((480, 480, 3), 70, np.uint8)
     scene[90:102, 90:102] = scene[390:402, 90:102] = scene[270:, 270:] = 220, 30, 30
     red = np.median([darken(scene, seed=seed)[..., 0] for seed in range(7)], 0)
-    assert red[96, 96] > 220 > red[396, 96] > 150 > 2 * red[420, 420]
+    assert min(red[96, 96], red[396, 96]) > 220 > 2 * red[420, 420]
+    assert red[96, 110] > 1.5 * red[396, 110]
 
 
 def test_a_small_green_signal_glows_and_no_other_lamp_is_green():
