@@ -27,7 +27,11 @@ BUDGETS: dict[str, dict[str, Any]] = {
     "segment": {"steps": 100},
     "classify": {"steps": 60, "height": 64, "width": 64},
 }
-AUGMENTATIONS = "dark twins", "RandomNight"
+AUGMENTATIONS: dict[str, dict[str, Any]] = {
+    "the paper's twins": {"street_share": 0},
+    "our street twins": {},
+    "RandomNight": {},
+}
 
 
 def _nights(step: UniPriorStep, day: Tensor, _: Tensor, rng: torch.Generator) -> Tensor:
@@ -45,7 +49,7 @@ def measure(data: Path, task: str, augmentation: str, seed: int) -> dict[str, An
             method="twins",
             seed=seed,
             run_dir=runs_folder() / "darken" / f"{task}-{augmentation.replace(' ', '-')}-{seed}",
-            **BUDGETS[task],
+            **BUDGETS[task] | AUGMENTATIONS[augmentation],
         ).metrics
     parts = "day", "night", "night_other_half"
     scores = {part: round(metrics[f"{part}_{trial.score}"], 2) for part in parts}

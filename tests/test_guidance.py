@@ -61,39 +61,14 @@ def test_twin_loss_weighs_edges_above_a_shift(street):
     assert float(guidance.twin_loss(street + stripes, street)) == pytest.approx(0.5, abs=1e-5)
 
 
-GREEN, RED, SODIUM, WHITE = (0.1, 0.9, 0.6), (1.0, 0.1, 0.1), (1.0, 0.6, 0.2), (1.0, 1.0, 1.0)
-
-
-def with_lamp(ground, glow, core):
-    picture = painted((ground,) * 3)
-    picture[..., 18:26, 18:26] = torch.tensor(glow).view(3, 1, 1)
-    picture[..., 20:24, 20:24] = torch.tensor(core).view(3, 1, 1)
-    return picture
-
-
-@pytest.mark.parametrize("lamp", [GREEN, RED, SODIUM, WHITE])
-def test_signal_loss_guards_red_and_green_lamps_alone(lamp):
-    night = with_lamp(0.05, lamp, lamp)
-    assert guidance.signal_loss(with_lamp(0.6, lamp, lamp), night) == 0
-    assert (guidance.signal_loss(painted((0.6,) * 3), night) > 0.5) == (lamp in (GREEN, RED))
-
-
-def test_a_green_lights_burnt_out_core_may_turn_green_and_not_amber():
-    night = with_lamp(0.05, GREEN, WHITE)
-    assert guidance.signal_loss(with_lamp(0.6, GREEN, GREEN), night) == 0
-    # A quarter of the lamp lacks 0.4 in greenness, and 0.2 in green.
-    amber = guidance.signal_loss(with_lamp(0.6, GREEN, SODIUM), night)
-    assert float(amber) == pytest.approx(0.15, abs=0.005)
-
-
-def test_a_scrap_in_the_sky_costs_only_if_the_night_does_not_show_it():
-    logits = torch.full((1, 1, 64, 64), 20.0)
-    logits[..., 40:, :] = -20
-    blank, visible = torch.zeros(1, 1, 8, 8), torch.ones(1, 1, 8, 8)
-    assert guidance.scraps_loss(logits, blank) < 1e-6
-    logits[..., 10:12, 10:12] = -20
-    assert float(guidance.scraps_loss(logits, blank)) == pytest.approx(20 * 4 / 64**2, rel=1e-3)
-    assert guidance.scraps_loss(logits, visible) == 0
+@pytest.mark.parametrize(("lamp", "protected"), [((0.1, 0.9, 0.6), True), ((0.9, 0.9, 0.8), False)])
+def test_signal_loss_guards_coloured_lamps_alone(lamp, protected):
+    night = painted((0.05, 0.05, 0.05))
+    night[..., 20:24, 20:24] = torch.tensor(lamp).view(3, 1, 1)
+    erased, kept = painted((0.6, 0.6, 0.6)), painted((0.6, 0.6, 0.6))
+    kept[..., 16:28, 16:28] = night[..., 16:28, 16:28]
+    assert guidance.signal_loss(kept, night) == 0
+    assert (guidance.signal_loss(erased, night) > 0.3) == protected
 
 
 def test_tone_loss_by_hand():

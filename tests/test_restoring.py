@@ -13,11 +13,9 @@ from torch.nn import functional as F
 
 from conftest import SAMPLES
 from n2d3_core import configure_run, train, translate
-from n2d3_core.augment.framing import reframed
 from n2d3_core.augment.jpeg import compress
 from n2d3_core.augment.lamps import glaring_lamps
 from n2d3_core.augment.night_pairs import make_pairs, sky_matte
-from n2d3_core.augment.recording import turned_up
 from n2d3_core.errors import SettingsError
 from n2d3_core.media.tensors import to_tensor
 from n2d3_core.ops.dct import dct_basis
@@ -116,27 +114,8 @@ def test_bars_are_the_same_in_every_crop_and_scenes_never_count_as_days(rng):
     for part in (sources.night, sources.twin, sources.truth):
         assert torch.equal(part[bars], sources.day[bars])
     assert sources.day[bars].max() <= 16 / 255
-    assert (sources.day[~bars] - 0.5).abs().max() < 1e-6
+    assert (sources.day[~bars] == 0.5).all()
     assert 60 < (sources.truth[..., 32, 32].mean(1) > 0.7).sum() < 100
-
-
-def test_a_night_and_its_day_are_reframed_alike_and_some_not_at_all(rng):
-    ramps = torch.linspace(0.1, 1, 64).expand(200, 3, 48, 64)
-    night, day = reframed([ramps / 2, ramps], rng)
-    torch.testing.assert_close(2 * night, day)
-    spans = (day[:, 0, 24, -1] - day[:, 0, 24, 0]) / 0.9
-    assert 120 < (spans == 1).sum() < 160
-    assert 0.4 <= spans.min() < spans[spans < 1].max() <= 0.75
-    assert day.min() >= 0.1
-
-
-def test_some_nights_are_turned_up_to_a_days_level_and_some_of_those_are_grey(rng):
-    nights = torch.tensor([0.2, 0.1, 0.06]).view(3, 1, 1).expand(300, 3, 8, 8)
-    colours = turned_up(nights, rng)[..., 0, 0]
-    changed = colours[(colours != nights[..., 0, 0]).any(1)]
-    assert 30 < len(changed) < 60
-    assert changed.mean(1).max() == pytest.approx(0.5, abs=0.03)
-    assert 0.2 < (changed.std(1) == 0).float().mean() < 0.6
 
 
 def test_views_of_pictures_and_of_their_maps_show_the_same_places(rng):

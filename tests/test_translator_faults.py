@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from n2d3_core import translate
+from n2d3_core.translation import restoring_generator
 from n2d3_core.translation.config import PRESETS, TranslatorConfig
 from n2d3_core.translation.translator_files import build_generator, save_translator
 
@@ -44,6 +45,12 @@ def test_the_shipped_model_passes_and_an_untrained_one_fails(untrained, fault, l
 )
 def test_the_shipped_model_paints_none_of_what_the_fast_one_does(fault, most):
     assert FAULTS[fault](translate) <= most < FAULTS[fault](partial(translate, model="fast"))
+
+
+def test_traffic_lights_keep_their_colour_where_the_network_alone_would_not(monkeypatch):
+    assert FAULTS["signals_stay"](translate) > 0.85
+    monkeypatch.setattr(restoring_generator, "_with_signals", lambda lit, shade, _: (lit, shade))
+    assert FAULTS["signals_stay"](translate) < 0.2
 
 
 def test_a_day_picture_stays_as_it_is():

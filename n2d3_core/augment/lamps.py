@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from n2d3_core.augment.camera import GAMMA
 from n2d3_core.augment.draws import log_uniform, normal, uniform
 from n2d3_core.ops.devices import constant
 from n2d3_core.ops.filters import block_blur, dilate, gaussian_blur, spread_over, surroundings
@@ -19,8 +18,7 @@ _AT_NIGHT = (
     *((1.0, 0.06, 0.04), (1.0, 0.12, 0.04), (0.06, 1.0, 0.6)),
 )
 _BY_DAY = (*[(0.95, 0.95, 0.92)] * 4, (1.0, 0.22, 0.18), (1.0, 0.35, 0.2), (0.25, 1.0, 0.8))
-_HALOS = (2, 0.04), (5, 0.008), (14, 0.0012)  # Each one's radius in cores, and its brightness.
-_POOL = 16, 0.1  # Likewise, of the light that a lamp throws on things.
+_HALOS = (2, 0.03), (5, 0.005), (14, 0.001)  # Each one's radius in cores, and its brightness.
 _LOWEST_SIGNAL = 0.42  # Of the height. Below are mostly tail lights and reflections.
 
 
@@ -62,15 +60,14 @@ def scattered_lamps(chances: Tensor, rng: torch.Generator) -> Tensor:
 
 
 def glaring_lamps(day: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
-    """Lamps, their glare and what they light, as linear light; and their cores and cover by day."""
+    """Lamps with glare, as linear light; and their cores by day, as colours and a cover."""
     batch, _, height, width = day.shape
     draws = uniform(day, 6 * _GLARING_LAMPS, rng).view(batch, 6, _GLARING_LAMPS, 1)
     x, y, size, power, kind, present = draws.unbind(1)
-    crowding, haze, reach, depth = uniform(day, 4, rng)[..., 0].split(1, 1)
-    y = y * (0.6 + 0.4 * depth)  # Seen from above, lamps stand down to the bottom.
+    crowding, haze = uniform(day, 2, rng)[..., 0].split(1, 1)
     present = present < crowding
-    radius = width / 900 * 10 ** (size**1.5)
-    rows = ((torch.arange(height, device=day.device) - y * height) / radius) ** 2
+    radius = width / 900 * 7 ** (size**1.5)
+    rows = ((torch.arange(height, device=day.device) - 0.7 * y * height) / radius) ** 2
     columns = ((torch.arange(width, device=day.device) - x * width) / radius) ** 2
     kind = (kind[..., 0] * len(_AT_NIGHT)).long()
 
@@ -83,7 +80,6 @@ def glaring_lamps(day: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor, Te
     glare = spots(peaks, 0.7)
     for spread, share in _HALOS:
         glare = glare + spots(peaks * share * 8 ** (haze - 0.6), spread)
-    glare = glare + spots(peaks * _POOL[1] * reach**2, _POOL[0]) * day.clamp(max=0.5) ** GAMMA
     cover = spots(torch.ones_like(x), 1)
     cores = spots(constant(_BY_DAY, day)[kind], 1) / (cover + 1e-6)
     return glare, cores, (1.8 * cover - 0.2).clamp(0, 1)
@@ -109,11 +105,9 @@ def signal_colours(pictures: Tensor) -> Tensor:
 
 
 def find_coloured_lamps(night: Tensor) -> Tensor:
-    """1 in red and in green lamps (B, 2, H, W), with the cores that have burnt to white."""
-    colours, brightest = signal_colours(night), night.amax(1, keepdim=True)
-    near = dilate((colours > 0.3).float().flatten(0, 1)[:, None], 9).reshape_as(colours)
-    stands_out = brightest > block_blur(brightest, 48) + 0.2
-    return near * (stands_out & (brightest > 0.55) & (colours > -0.05))
+    """1 at and beside small lamps of strong colour, and 0 elsewhere: (B, 1, H, W)."""
+    saturation, prominence = _saturation_and_prominence(night, floor=1e-12)
+    return dilate(((saturation > 0.5) & (prominence > 0.25)).float(), 5)
 
 
 def find_signals(night: Tensor) -> Tensor:
@@ -122,12 +116,17 @@ def find_signals(night: Tensor) -> Tensor:
     They hang high, and stand out from their surroundings in a colour other than a street lamp's.
     """
     red, green, blue = night.split(1, 1)
-    brightest = night.amax(1, keepdim=True)
-    saturation = 1 - night.amin(1, keepdim=True) / (brightest + 0.01)
-    prominence = brightest - surroundings(brightest)
+    saturation, prominence = _saturation_and_prominence(night, floor=0.01)
     lamp = torch.sigmoid((prominence - 0.15) / 0.03) * torch.sigmoid((saturation - 0.3) / 0.04)
     reddish = torch.sigmoid((red - green + 0.03) / 0.01)
     orange = reddish * torch.sigmoid((green - blue - 0.4 * (red - blue)) / 0.01)
     rows = torch.arange(night.shape[2], device=night.device)[:, None] / (night.shape[2] - 1)
     high = torch.sigmoid((_LOWEST_SIGNAL - rows) / 0.03)
     return F.avg_pool2d(dilate(lamp * (1 - orange) * high, 5), 3, 1, 1)
+
+
+def _saturation_and_prominence(night: Tensor, floor: float) -> tuple[Tensor, Tensor]:
+    """The second is how much brighter each pixel is than its surroundings."""
+    brightest = night.amax(1, keepdim=True)
+    saturation = 1 - night.amin(1, keepdim=True) / (brightest + floor)
+    return saturation, brightest - surroundings(brightest)

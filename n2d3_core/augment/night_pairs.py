@@ -11,13 +11,12 @@ from n2d3_core.augment.camera import GAMMA, vary_camera
 from n2d3_core.augment.draws import either, uniform
 from n2d3_core.augment.lamps import glaring_lamps, lit_windows, own_lamps
 from n2d3_core.augment.night_twins import find_sky
-from n2d3_core.augment.recording import record, turned_up
+from n2d3_core.augment.recording import record
 from n2d3_core.ops.devices import constant
 from n2d3_core.ops.filters import dilate, gaussian_blur, spread_over
 
 _UNCHANGED_SHARE = 0.15
-_DIMMED_SHARE = 0.28
-_BLUE_HOUR = -0.6, -0.45, 0.25  # In stops.
+_DIMMED_SHARE = 0.25
 _LONG_EXPOSURE_STOPS = 5  # So that a bright night is not taken for a day.
 
 
@@ -32,14 +31,13 @@ def make_pairs(day: Tensor, night: Tensor, rng: torch.Generator) -> tuple[Tensor
     sky = sky_matte(day)
     scene = either(dimmed, lambda: _dusk(day, sky, rng), lambda: _night(day, sky, night, rng))
 
-    lamps_on = lamps_on < torch.where(dimmed, 0.55, 0.9)
+    lamps_on = lamps_on < torch.where(dimmed, 0.4, 0.85)
     glare, cores, cover = glaring_lamps(day, rng)
     half = F.avg_pool2d(day, 2)
-    own = 0.3 * own_lamps(half, rng) + (windows_on < 0.55) * lit_windows(half, rng)
+    own = 0.3 * own_lamps(half, rng) + (windows_on < 0.4) * lit_windows(half, rng)
     glare = glare + spread_over(own, day) * (1 - sky)
     scene = (scene**GAMMA + glare * lamps_on).clamp(max=1) ** (1 / GAMMA)
     twins, truth = record(scene, day.lerp(cores, cover * lamps_on), rng)
-    twins = torch.where(dimmed, twins, turned_up(twins, rng))
     unchanged = kind < _UNCHANGED_SHARE
     return torch.where(unchanged, day, twins), torch.where(unchanged, day, truth), sky * ~dimmed
 
@@ -55,7 +53,6 @@ def sky_matte(day: Tensor) -> Tensor:
 def _night(day: Tensor, sky: Tensor, night: Tensor, rng: torch.Generator) -> Tensor:
     contrast, evenness, glow, clouds = uniform(day, 4, rng).split(1, 1)
     light = gaussian_blur(F.avg_pool2d(night, 16), day.shape[2] / 256)
-    light = torch.where(uniform(day, 1, rng) < 0.25, light.flip(2), light)
     light = spread_over(light.lerp(light.mean((2, 3), True), evenness**3) + 0.008, day)
     ground = 1 - sky
     level = (day * ground).mean((1, 2, 3), True) / (ground.mean((1, 2, 3), True) + 1e-4) + 0.05
@@ -78,12 +75,10 @@ def _casts(day: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
 
 def _dusk(day: Tensor, sky: Tensor, rng: torch.Generator) -> Tensor:
     """The sky fades later than the ground, and each has a colour cast of its own."""
-    dimness, afterglow, contrast, hour = uniform(day, 4, rng).split(1, 1)
-    ground = 2 ** (-0.6 - 3 * dimness**1.3)
+    dimness, afterglow, contrast = uniform(day, 3, rng).split(1, 1)
+    ground = 2 ** (-0.9 - 3 * dimness)
     ground_cast, sky_cast = _casts(day, rng)
-    blue = 2 ** ((2 * hour - 0.8).clamp(min=0) * constant(_BLUE_HOUR, day).view(3, 1, 1))
-    ground_cast = ground_cast * blue ** uniform(day, 1, rng)
-    heavens = ground ** (1.2 - afterglow) * sky_cast * blue
+    heavens = ground ** (1.2 - afterglow) * sky_cast
     # Away from the sky's edge, since a mask's errors would show in a picture this bright.
     light = (ground * ground_cast).lerp(heavens, sky * day[:, 2:])
     return (light * day ** (1 + 0.6 * contrast)).clamp(0, 1)

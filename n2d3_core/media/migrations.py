@@ -28,7 +28,6 @@ _ADDED: dict[str, Any] = {
     "colour_weight": 0.0,
     "perceptual_weight": 0.0,
     "content_weight": 0.0,
-    "scraps_weight": 0.0,
     "scene_pictures": None,
 }
 

@@ -78,9 +78,7 @@ class TranslatorConfig(RunConfig):
     content_weight: Weight = 0.0
     """Weight of keeping what DINOv2 sees in a picture."""
     signal_weight: Weight = 0.0
-    """Weight of keeping red and green lamps, such as traffic lights, lit in their colour."""
-    scraps_weight: Weight = 0.0
-    """Weight of drawing nothing in the open sky where the night shows nothing."""
+    """Weight of keeping small coloured lamps, such as traffic lights, as they are."""
     tone_weight: Weight = 0.0
     """Weight of matching the day pictures' mean colour."""
     tone_bands: Annotated[int, Meta(ge=1, le=64)] = 1
@@ -143,9 +141,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "twins": "recorded",
         "colour_weight": 1.5,
         "perceptual_weight": 1.0,
-        "content_weight": 14.0,
-        "signal_weight": 1.0,
-        "scraps_weight": 8.0,
+        "content_weight": 8.0,
         "tone_weight": 2.0,
         "tone_bands": 4,
         "moments_weight": 1.5,

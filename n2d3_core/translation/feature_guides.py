@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from n2d3_core.augment.camera import brighten, gain_for_mean
 from n2d3_core.translation.frozen_stages import FrozenStages
 from n2d3_core.translation.losses.features import content_loss, perceptual_loss, visibility
 from n2d3_core.translation.outputs import TranslationOutputs
@@ -31,7 +32,8 @@ class ContentGuide(nn.Module):
 
     def forward(self, outputs: TranslationOutputs) -> Tensor:
         views, sources = outputs.views, outputs.sources
-        wanted = {"night": views(sources.lifted_night)}
+        night = brighten(sources.clean_night, gain_for_mean(sources.clean_night, 0.3, most=5))
+        wanted = {"night": views(night)}
         if sources.truth is not None:
             wanted["twin"] = views(sources.truth)
         passes = [outputs.passes[name] for name in wanted]
@@ -40,7 +42,7 @@ class ContentGuide(nn.Module):
             found = self._tokens(torch.cat([views(each.result) for each in passes]))
             guesses = [self.predict(each.features[-1]) for each in passes]
 
-        terms, size = [], len(sources.night)
+        terms, size = [], len(night)
         for place, (picture, guess) in enumerate(zip(wanted.values(), guesses, strict=True)):
             part = slice(place * size, (place + 1) * size)
             own, target = ([stage[part].float() for stage in side] for side in (found, targets))

@@ -8,7 +8,6 @@ from n2d3_core.ops.resizing import shrunk
 from n2d3_core.training.losses import Loss
 from n2d3_core.translation.config import TranslatorConfig
 from n2d3_core.translation.losses import guidance
-from n2d3_core.translation.losses.features import visibility
 from n2d3_core.translation.outputs import TranslationOutputs
 
 
@@ -16,7 +15,6 @@ def pixel_guides(config: TranslatorConfig) -> list[Loss[TranslationOutputs]]:
     return [
         Loss("twin", config.twin_weight, lambda out: _on_twins(guidance.twin_loss, out, 1)),
         Loss("sky", config.twin_weight / 2, _sky),
-        Loss("scraps", config.scraps_weight, _scraps),
         Loss("signal", config.signal_weight, _signal),
         Loss(
             "tone",
@@ -45,15 +43,8 @@ def _sky(outputs: TranslationOutputs) -> Tensor | None:
     return None if logits is None or sky is None else guidance.sky_loss(logits, sky)
 
 
-def _scraps(outputs: TranslationOutputs) -> Tensor | None:
-    if (logits := outputs.passes["night"].sky_logits) is None:
-        return None
-    night = shrunk(outputs.sources.lifted_night, outputs.shrink)
-    return guidance.scraps_loss(logits, visibility(night, 8))
-
-
 def _signal(outputs: TranslationOutputs) -> Tensor:
-    pair = outputs.translated, outputs.night
+    pair = outputs.translated, outputs.sources.clean_night
     return guidance.signal_loss(*(shrunk(part, outputs.shrink) for part in pair))
 
 

@@ -68,9 +68,10 @@ class RestoringGenerator(Generator):
         levels = self.unet.decode(features)
         stops = self.exposure(levels[-1]).float().mean((2, 3), keepdim=True)
         gain = torch.exp2(_MOST_STOPS * torch.tanh(0.25 * stops / _MOST_STOPS))
-        exposed, fine = brighten(working.contiguous(), gain), self.fine_head(levels[0]).float()
-        lit, shade, sky = self._relight(exposed, fine, levels)
-        lit, shade = _with_signals(lit, shade, working.contiguous(), fine[:, 14:15])
+        working = working.contiguous()
+        exposed = brighten(working, gain)
+        lit, shade, sky = self._relight(exposed, levels)
+        lit, shade = _with_signals(lit, shade, working)
 
         if not pictures.requires_grad:  # Training spares itself this part of the backward pass.
             gain, exposed = gain.detach(), exposed.detach()
@@ -89,10 +90,9 @@ class RestoringGenerator(Generator):
             detail = with_margin(self.filter, detail, BLOCK, *maps)
         return Decoded(with_enlarged(torch.add, detail[:, :, :height, :width], lit), sky)
 
-    def _relight(
-        self, exposed: Tensor, fine: Tensor, levels: list[Tensor]
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def _relight(self, exposed: Tensor, levels: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         """The result at the working size, the gain for what is finer, and the sky's logits."""
+        fine = self.fine_head(levels[0]).float()
         coarse = enlarge(self.coarse_head(levels[_COARSE_LEVEL]).float(), fine.shape[2:])
         maps = coarse[:, :10].add(fine[:, :10], alpha=0.5).contiguous()
         gain, offset, shade, tint, finer, sky = maps.split((3, 3, 1, 1, 1, 1), 1)
@@ -112,15 +112,15 @@ class RestoringGenerator(Generator):
         return base.addcmul(tints, detail) + grey, ground * _gain(shade + finer), sky
 
 
-def _with_signals(lit: Tensor, shade: Tensor, night: Tensor, gate: Tensor) -> tuple[Tensor, Tensor]:
-    """A learnt gate lets the bright pixels in and beside red and green lamps pass as they are.
+def _with_signals(lit: Tensor, shade: Tensor, night: Tensor) -> tuple[Tensor, Tensor]:
+    """Bright pixels in and beside red and green lamps pass as they are.
 
-    Gains on colour alone overshoot in a green light's white core, and turn it amber. The gate
-    cannot close by more than half, or a discriminator would close it.
+    The gains on colour would overshoot in a green light's white core, and turn it amber. This is
+    a rule and not learnt: a loss for it is too weak, and a discriminator closes a learnt gate.
     """
     vivid = signal_colours(F.avg_pool2d(night, 2)).amax(1, keepdim=True)
-    near = dilate((5 * vivid - 1).clamp(0, 1), 7) * (1 - 0.5 * torch.sigmoid(2 * gate - 2))
-    kept = enlarge(near, night.shape[2:]) * (3 * night.amax(1, keepdim=True) - 1.4).clamp(0, 1)
+    near = enlarge(dilate((5 * vivid - 1).clamp(0, 1), 7), night.shape[2:])
+    kept = near * (3 * night.amax(1, keepdim=True) - 1.4).clamp(0, 1)
     return lit.lerp(night, kept), shade.lerp(shade.new_ones(()), F.avg_pool2d(kept, 2))
 
 

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from n2d3_core.augment.camera import brighten, gain_for_mean, vary_camera
+from n2d3_core.augment.camera import vary_camera
 from n2d3_core.augment.draws import either, uniform
-from n2d3_core.augment.framing import reframed
 from n2d3_core.augment.night_pairs import make_pairs
 from n2d3_core.augment.night_twins import make_twins
-from n2d3_core.augment.recording import draw_bars, record, turned_up
+from n2d3_core.augment.recording import draw_bars, record
 from n2d3_core.translation.config import TranslatorConfig
 
 _SCENE_SHARE = 0.4
@@ -32,17 +31,10 @@ class Sources(NamedTuple):
     bars: Tensor | None = None
     """The letterbox bars that all the crops were given."""
 
-    @property
-    def lifted_night(self) -> Tensor:
-        """`clean_night`, bright enough to see what it holds."""
-        return brighten(self.clean_night, gain_for_mean(self.clean_night, 0.3, most=5))
-
 
 def make_sources(config: TranslatorConfig, crops: list[Tensor], rng: torch.Generator) -> Sources:
     """`crops` are of nights, of days, and perhaps of other scenes by day."""
     night, day, *scenes = crops
-    if config.twins == "recorded":
-        night, day = reframed([night, day], rng)
     if config.camera_stops:
         night = vary_camera(night, config.camera_stops, rng)
     if not config.twin_weight:
@@ -56,7 +48,6 @@ def make_sources(config: TranslatorConfig, crops: list[Tensor], rng: torch.Gener
     twin, truth, sky = make_pairs(truth.contiguous(), night, rng)
     again = uniform(night, 1, rng) < _RECORDED_AGAIN
     recorded = either(again, lambda: record(night, night, rng)[0], lambda: night)
-    recorded = turned_up(recorded, rng)
     bars, grey = draw_bars(night, rng)
     barred = (torch.where(bars, grey, part) for part in (recorded, night, day, twin, truth))
     return Sources(*barred)._replace(sky=sky * ~bars, bars=bars)

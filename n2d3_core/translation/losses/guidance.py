@@ -3,10 +3,8 @@
 from torch import Tensor
 from torch.nn import functional as F
 
-from n2d3_core.augment.lamps import find_coloured_lamps, signal_colours
-from n2d3_core.ops.filters import block_blur, soft_blur, spread_over
-
-_SIGNAL_KEPT = 0.8
+from n2d3_core.augment.lamps import find_coloured_lamps
+from n2d3_core.ops.filters import block_blur
 
 
 def twin_loss(restored: Tensor, day: Tensor) -> Tensor:
@@ -27,23 +25,12 @@ def sky_loss(logits: Tensor, sky: Tensor) -> Tensor:
 
 
 def signal_loss(result: Tensor, night: Tensor) -> Tensor:
-    """By how much red and green lamps fall short of most of their colour and brightness.
+    """L1 between result and night around small, coloured lamps.
 
-    A discriminator likes lamps gone, or amber, but a traffic light must say what it said.
+    A discriminator likes lamps gone, but a traffic light or a brake light must keep its colour.
     """
-    lamps = find_coloured_lamps(night)
-    paler = _SIGNAL_KEPT * signal_colours(night) - signal_colours(result)
-    dimmer = _SIGNAL_KEPT * night[:, :2] - result[:, :2]
-    # Each colour by its own area, or the many tail lights would drown the green ones.
-    lost = (lamps * (paler.relu() + dimmer.relu())).mean((0, 2, 3))
-    return (lost / (lamps.mean((0, 2, 3)) + 3e-4)).sum()
-
-
-def scraps_loss(sky_logits: Tensor, visible: Tensor) -> Tensor:
-    """Cross-entropy toward sky where nearly all around is sky, and the night shows nothing."""
-    around = soft_blur(sky_logits.detach().float().sigmoid(), 0.06)
-    amid_sky = ((around - 0.65) / 0.2).clamp(0, 1)
-    return (F.softplus(-sky_logits) * amid_sky * (1 - spread_over(visible, sky_logits))).mean()
+    near = find_coloured_lamps(night)
+    return (near * (result - night).abs().mean(1, keepdim=True)).mean() / (near.mean() + 0.002)
 
 
 def tone_loss(result: Tensor, day: Tensor, bands: int = 1) -> Tensor:
