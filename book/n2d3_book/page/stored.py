@@ -47,6 +47,9 @@ def show_seeds(runs: pd.DataFrame, scores: Sequence[str], baseline: str, caption
     """Display a sweep's runs, their means and spreads, and what differs from `baseline`."""
     show(plots.seed_spread(runs, scores), f"{caption} A dot is one run, and a bar is the mean.")
     show_table(seeds.summarise(runs, scores))
+    if (runs["variant"].value_counts() > 1).sum() < 2:
+        display(Markdown("Paired intervals need two variants with several seeds each."))
+        return
     display(Markdown(f"Paired differences from *{baseline}*, with 95% intervals:"))
     show_table(seeds.differences(runs, scores, baseline))
 
