@@ -33,10 +33,10 @@ def picture(day):
 
 
 def test_a_sky_that_was_brighter_than_the_ground_is_darker_and_lamps_outshine_both():
-    scene = np.full((360, 480, 3), (110, 105, 100), np.uint8)
-    scene[:150] = 170, 200, 250
+    scene = np.full((120, 160, 3), (110, 105, 100), np.uint8)
+    scene[:50] = 170, 200, 250
     nights = np.stack([darken(scene, seed=seed) for seed in range(8)])
-    sky, ground = (np.median(part, (1, 2, 3)) for part in (nights[:, :105], nights[:, 180:270]))
+    sky, ground = (np.median(part, (1, 2, 3)) for part in (nights[:, :35], nights[:, 60:90]))
     assert (sky < ground).all()
     assert ground.max() < 100
     assert np.median(nights.max((1, 2, 3))) > 200

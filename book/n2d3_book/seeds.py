@@ -61,5 +61,4 @@ def differences(
 
 
 def _decimals(values: pd.Series) -> int:
-    largest = values.abs().max()
-    return 3 if largest < 1.5 else int(largest < 500)
+    return 3 if values.abs().max() < 1.5 else 1

@@ -30,12 +30,10 @@ def read_boxes(file: Path | None, names: Names | None, poses: bool = False) -> B
     """
     boxes = []
     for number, line in enumerate(read_labels(file).splitlines() if file else [], 1):
-        if not line.strip():
+        if not (words := line.split()[: 5 if poses else None]):
             continue
         try:
-            boxes.append(
-                box := _box([float(word) for word in line.split()[: 5 if poses else None]])
-            )
+            boxes.append(box := _box([float(word) for word in words]))
         except ValueError:
             raise DataError(
                 f"{file}, line {number}: {line[:80]!r} is not a class's number, then a box's "

@@ -70,6 +70,8 @@ def kind_of(path: Path) -> Kind | None:
 def find_sources(path: Path, kinds: Collection[Kind]) -> tuple[dict[Path, Kind], list[Path]]:
     """The files of these kinds in a folder, and all that is passed over. A file is always taken."""
     if not path.is_dir():
+        if "label" in kinds and is_label(Path(path.resolve().parent.name, path.name)):
+            return {path: "label"}, []
         return {path: kind_of(path) or "picture"}, []
     files = list(list_files(path))
     earlier_results = {file.parent for file in files if file.name == _MARKER} - {path}
@@ -134,8 +136,7 @@ def plan_jobs(
             folder = output / path.resolve().name if len(inputs) > 1 else output
             for source, kind in sources.items():
                 target = output / path.name if source == path else folder / source.relative_to(path)
-                named = Path(path.resolve().parent.name, path.name)
-                if kind == "label" or (labels and source == path and is_label(named)):
+                if kind == "label":
                     jobs.append(Copy(source, target))
                     continue
                 if target.suffix.lower() not in _KEPT_SUFFIXES[kind]:

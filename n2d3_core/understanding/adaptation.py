@@ -161,16 +161,18 @@ def _fitted(model: nn.Module, whole: Tensor) -> tuple[nn.Module, int | None, Tap
     """
     teacher = copy.deepcopy(model).float().to(whole.device).eval().requires_grad_(False)
     windows = [None] if stated_size(model) or resizes_itself(model) else [_WINDOW, None]
-    for layout in torch.channels_last, torch.contiguous_format:
-        for window in windows:
-            with contextlib.suppress(ModelError):
-                teacher.to(memory_format=layout)
-                return (
-                    teacher,
-                    window,
-                    find_taps(teacher, whole[..., :window, :window].contiguous()),
-                )
-    return teacher, None, find_taps(teacher, whole.contiguous())  # Its error names the cause.
+
+    def attempt(
+        layout: torch.memory_format, window: int | None
+    ) -> tuple[nn.Module, int | None, Taps]:
+        teacher.to(memory_format=layout)
+        return teacher, window, find_taps(teacher, whole[..., :window, :window].contiguous())
+
+    *faster, plainest = itertools.product((torch.channels_last, torch.contiguous_format), windows)
+    for way in faster:
+        with contextlib.suppress(ModelError):
+            return attempt(*way)
+    return attempt(*plainest)
 
 
 def _optimiser(student: nn.Module, modules: Sequence[str]) -> torch.optim.Optimizer:

@@ -56,13 +56,12 @@ def find_taps(model: nn.Module, inputs: Tensor) -> Taps:
             f"{type(model).__name__} has neither two modules that halve a feature map, nor a list "
             f"of {_FEWEST_BLOCKS} transformer blocks, so it has no backbone to adapt."
         )
+    in_backbone = max(1, _count([model.get_submodule(backbone)]))
 
     def reach(parts: list[str]) -> float:
         """The share of the backbone that has had its say by then, up to what is enough."""
         passed = (model.get_submodule(name) for name in names[: names.index(parts[-1]) + 1])
-        return min(
-            _count(passed) / max(1, _count([model.get_submodule(backbone)])), _ENOUGH_WEIGHTS
-        )
+        return min(_count(passed) / in_backbone, _ENOUGH_WEIGHTS)
 
     # In a dilated or a hybrid network, the last halving comes long before the backbone ends.
     parts = max(options, key=reach)
