@@ -18,7 +18,9 @@ $(INSTALLED): pyproject.toml .python-version
 	$(if $(PYTHON),,$(error N2D3 needs Python $(VERSION). Get it from python.org or with `uv python install $(VERSION)`, and run make again))
 	@# A .venv that another Python made holds nothing that this one can use.
 	$(BIN)/python -V 2>/dev/null | grep -qF 'Python $(VERSION).' || "$(PYTHON)" -m venv --clear .venv
-	$(BIN)/python -m pip install --quiet --upgrade --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --upgrade --no-compile --editable ".[dev]"
+	@# On all cores, where pip takes one. Some libraries ship files that are no valid Python.
+	$(BIN)/python -W ignore -m compileall -qq -j0 -x '/tests?/' .venv n2d3_core || true
 	touch $@
 
 demo: setup
@@ -30,7 +32,8 @@ demo: setup
 	@echo "After brief training on samples: runs/demo/brief"
 
 # Much of the tests' time is in one thread, so two processes finish sooner than two threads.
-test: lint book
+test: setup
+	$(MAKE) --jobs 2 lint book
 	OMP_NUM_THREADS=1 $(BIN)/pytest --nbval --numprocesses 2 --dist loadfile
 
 lint: setup

@@ -50,7 +50,7 @@ def train(settings, callback=None, task="classify", **changes):
 
 @pytest.fixture(scope="module")
 def trained(stripes):
-    return train(stripes, steps=40, learning_rate=5e-4)
+    return train(stripes, steps=24, learning_rate=5e-4)
 
 
 def test_a_classifier_learns_by_day_and_works_in_the_dark(trained):

@@ -90,7 +90,7 @@ def test_a_run_with_enough_test_pictures_is_scored_beside_the_control(
     [
         {},
         {"preset": "paper", "batch_size": 2},
-        {"critic": "vgg16.tv_in1k", "late_share": 0.5, "precision": "float32"},
+        {"critic": "resnet50.tv_in1k", "late_share": 0.5, "precision": "float32"},
         {"preset": "long", "batch_size": 2, "content_weight": 0, "perceptual_weight": 0},
     ],
     ids=["fast", "paper", "frozen critic", "long"],
@@ -108,14 +108,14 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(tiny, changes, tmp_path, mon
 
 
 def test_kill_9_loses_nothing(tiny, tmp_path):
-    settings = tiny | {"steps": 120}
+    settings = tiny | {"steps": 60}
     run = configure_run(**settings).folder
     script = (
         "from n2d3_core.training import loop; loop.checkpoint_interval = lambda *_: 0.2\n"
         "from n2d3_core.cli import main; main()"
     )
     command = [sys.executable, "-c", script, "train", *as_options(settings)]
-    for lines in (2, 6):
+    for lines in (2, 4):
         process = subprocess.Popen(command)
         while process.poll() is None and not (
             run.log.exists() and run.log.read_text().count("\n") >= lines
@@ -123,7 +123,7 @@ def test_kill_9_loses_nothing(tiny, tmp_path):
             time.sleep(0.01)
         process.kill()
         process.wait()
-        assert 0 < checkpoint_position(run)["step"] < 120
+        assert 0 < checkpoint_position(run)["step"] < 60
     subprocess.run(command, check=True)
     assert_same_run(run, train(settings, run_dir=tmp_path / "unbroken"))
     assert run.loss_curves.exists()

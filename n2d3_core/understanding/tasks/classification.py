@@ -66,6 +66,7 @@ TASK = Task(
         },
     },
     paper_datasets=["codan"],
+    fast_on_samples={"height": 64, "width": 64, "teacher_tokens": 16},
     own_settings=["balanced", "keep_shape", "stages"],
     before_darkening=_shrink,
 )
