@@ -10,6 +10,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
+from n2d3_core.media.tensors import from_unit_range
 from n2d3_core.ops.dct import LUMA_AND_CHROMA, dct_basis
 from n2d3_core.ops.devices import constant, send
 from n2d3_core.ops.filters import spread_over
@@ -37,19 +38,12 @@ def saved_as_jpeg(pictures: Tensor, quality: Tensor) -> Tensor:
     """`compress` or, on a CPU, the real codec, which is several times as fast there."""
     if not pictures.is_cpu or max(pictures.shape[2:]) > _LONGEST_SIDE:
         return compress(pictures, quality)
-    saved = torch.empty_like(pictures, memory_format=torch.contiguous_format)
-    for index, level in enumerate(quality.flatten().tolist()):
-        planes = [cv2.convertScaleAbs(plane, alpha=255) for plane in pictures[index].numpy()]
-        _, file = cv2.imencode(
-            ".jpg", cv2.merge(planes[::-1]), [cv2.IMWRITE_JPEG_QUALITY, round(level)]
-        )
-        for plane, decoded in zip(
-            saved[index],
-            cv2.split(np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR_RGB))),
-            strict=True,
-        ):
-            plane.copy_(torch.from_numpy(decoded))
-    return saved.div_(255)
+    saved = from_unit_range(pictures, torch.uint8).numpy()
+    for planes, level in zip(saved, quality.flatten().tolist(), strict=True):
+        options = [cv2.IMWRITE_JPEG_QUALITY, round(level)]
+        _, file = cv2.imencode(".jpg", cv2.merge(list(planes[::-1])), options)
+        cv2.split(np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR_RGB)), list(planes))
+    return torch.from_numpy(saved).float().div_(255)
 
 
 def _quantised(planes: Tensor, steps: Tensor, basis: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from n2d3_core.media.pictures import read_picture
 
 Picture = str | os.PathLike[str] | Image.Image | np.ndarray | Tensor
 _WHITE = {torch.uint8: 255, torch.uint16: 65535}
-_OPENCV_DEPTHS = {"uint8": cv2.CV_8U, "uint16": cv2.CV_16U}
+_OPENCV_DEPTHS = {torch.uint8: cv2.CV_8U, torch.uint16: cv2.CV_16U}
 # Bicubic resizing overshoots by up to 0.45, but along edges and to both sides, so that little is
 # left on average. Much of a picture in [-1, 1] lies below 0.
 _OVERSHOOT, _MEAN_OVERSHOOT = 0.5, 0.03
@@ -46,11 +46,7 @@ def to_tensor(array: np.ndarray) -> Tensor:
 def to_array(pictures: Tensor, dtype: npt.DTypeLike = np.uint8) -> np.ndarray:
     """A batch as an array (B, H, W, 3)."""
     values = pictures.detach().cpu().permute(0, 2, 3, 1)
-    if (name := np.dtype(dtype).name) in _OPENCV_DEPTHS:  # It scales, rounds and clips in one pass.
-        rows = values.float().reshape(-1, values.shape[2:].numel()).numpy()
-        scaled = cv2.addWeighted(rows, np.iinfo(name).max, rows, 0, 0, dtype=_OPENCV_DEPTHS[name])
-        return scaled.reshape(values.shape)
-    return values.to(getattr(torch, name)).numpy()
+    return from_unit_range(values, getattr(torch, np.dtype(dtype).name)).numpy()
 
 
 def unpack(picture: Picture) -> tuple[Tensor, Callable[[Tensor], Picture]]:
@@ -114,6 +110,11 @@ def _to_unit_range(values: Tensor) -> Tensor:
 
 
 def from_unit_range(values: Tensor, dtype: torch.dtype) -> Tensor:
-    if dtype in _WHITE:
-        values = values.clamp(0, 1).mul_(_WHITE[dtype]).round_()
-    return values.to(dtype)
+    if dtype not in _WHITE:
+        return values.to(dtype)
+    if not values.is_cpu:
+        return values.clamp(0, 1).mul_(_WHITE[dtype]).round_().to(dtype)
+    # OpenCV scales, rounds and clips in one pass.
+    rows = values.detach().float().reshape(-1, values.shape[-2:].numel()).numpy()
+    scaled = cv2.addWeighted(rows, _WHITE[dtype], rows, 0, 0, dtype=_OPENCV_DEPTHS[dtype])
+    return torch.from_numpy(scaled).view(values.shape)
