@@ -148,6 +148,15 @@ def test_a_vit_states_the_size_that_it_was_built_for():
     assert stated_size(timm.create_model("test_vit", img_size=32)) == (32, 32)
 
 
+def test_a_segformer_has_its_processors_size_and_not_its_backbones(tmp_path):
+    sizes = {"hidden_sizes": [8] * 4, "depths": [1] * 4, "num_attention_heads": [1] * 4}
+    config = transformers.SegformerConfig(**sizes, image_size=224, name_or_path=str(tmp_path))
+    model = transformers.SegformerForSemanticSegmentation(config)
+    assert stated_size(model) == (224, 224)
+    transformers.SegformerImageProcessor().save_pretrained(tmp_path)
+    assert stated_size(model) == (512, 512)
+
+
 def test_a_processor_that_swaps_channels_is_followed(tmp_path):
     transformers.MobileViTImageProcessor().save_pretrained(tmp_path)
     model, colour = nn.Module(), torch.tensor([0.1, 0.2, 0.7]).view(1, 3, 1, 1)

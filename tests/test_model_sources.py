@@ -133,6 +133,20 @@ def test_a_yolo_export_is_letterboxed_and_its_raw_boxes_are_suppressed(tmp_path)
         opened(file, "classifier")
 
 
+@pytest.mark.parametrize("classes", [1, 2])
+def test_yolov5s_scores_are_multiplied_by_its_chance_of_an_object(tmp_path, classes):
+    raw = np.array([[16, 16, 8, 4, 0.5, 0.8, 0.1], [16, 16, 8, 4.2, 0.3, 1, 0]])[:, : 5 + classes]
+    shape, numbers = f"float[1,2,{5 + classes}]", ", ".join(map(str, raw.flatten()))
+    graph = f"(float[1,3,32,32] images) => ({shape} y) <{shape} c = {{{numbers}}}>"
+    tags = {"stride": "32", "names": str(["car", "bus"][:classes])}
+    model = opened(
+        write_onnx(tmp_path / "v5.onnx", graph + "{y = Identity(c)}", **tags), "detector"
+    )
+    found = read_detections(model(np.array(Image.new("RGB", (128, 64)))))
+    assert (found.boxes.tolist(), found.labels) == ([[48, 24, 80, 40]], [0])
+    assert found.scores.tolist() == pytest.approx([0.4])
+
+
 def test_models_that_cannot_be_used_are_refused_with_the_cause(tmp_path, yolos):
     (tmp_path / "best.pt").touch()
     (tmp_path / "cut.onnx").write_bytes(b"not a model")

@@ -75,6 +75,16 @@ def quiet_transformers() -> Any:
     return library
 
 
+def from_hub(library_class: str, name: str, **options: Any) -> Any:
+    """With a class of the transformers library, by name or from a folder. No code is run."""
+    library = quiet_transformers()
+    try:
+        loader = getattr(library, library_class)
+        return loader.from_pretrained(name, trust_remote_code=False, **options)
+    except (OSError, ValueError, AttributeError, RuntimeError) as error:
+        raise ModelError(f"Cannot load the {library_class} of {name}: {error}") from error
+
+
 def built_size(network: Any) -> tuple[int, int] | None:
     """The size that a timm ViT was built for, which need not be that of its first weights."""
     return getattr(getattr(network, "patch_embed", None), "img_size", None)

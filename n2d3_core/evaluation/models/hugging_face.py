@@ -11,7 +11,7 @@ from n2d3_core.datasets.annotations import Kind
 from n2d3_core.errors import ModelError
 from n2d3_core.evaluation.models.model import Model, Size, refuse_other_kind
 from n2d3_core.evaluation.models.pytorch import evaluating, placed
-from n2d3_core.media.pretrained import quiet_transformers
+from n2d3_core.media.pretrained import from_hub
 
 _MASKS_OF_QUERIES = "masks_queries_logits", "pred_masks"  # Mask2Former's, and DETR's.
 _KINDS = {
@@ -23,11 +23,11 @@ _KINDS = {
 
 def open_pretrained(name: str, kind: Kind, size: Size | None, device: torch.device) -> Model:
     """By its name on the Hub, or from a folder. Only safetensors are read, and no code is run."""
-    config = load("AutoConfig", name)
+    config = from_hub("AutoConfig", name)
     timm = config.model_type == "timm_wrapper"
     [architecture, *_] = config.architectures or ["TimmWrapperForImageClassification" * timm]
     refuse_other_kind(name, _kind_of(architecture), kind)
-    network, report = load(architecture, name, use_safetensors=True, output_loading_info=True)
+    network, report = from_hub(architecture, name, use_safetensors=True, output_loading_info=True)
     if missing := sorted(report["missing_keys"]):
         raise ModelError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}.")
     return from_network(network.to(device), kind, size)
@@ -42,7 +42,7 @@ def from_network(network: Any, kind: Kind, size: Size | None, processor: Any = N
     refuse_other_kind(name, _kind_of(type(network).__name__), kind)
     if not (processor or network.name_or_path):
         raise ModelError(f"This {name} has no image processor. Give a pipeline that holds both.")
-    processor = processor or load("AutoImageProcessor", name)
+    processor = processor or from_hub("AutoImageProcessor", name)
     return with_processor(name, forward, network.config, processor, kind, size)
 
 
@@ -70,15 +70,6 @@ def with_processor(
     names = {int(number): label for number, label in config.id2label.items()}
     unnamed = all(label == f"LABEL_{number}" for number, label in names.items())
     return Model(name, run, None if unnamed else names, size)
-
-
-def load(library_class: str, name: str, **options: Any) -> Any:
-    library = quiet_transformers()
-    try:
-        loader = getattr(library, library_class)
-        return loader.from_pretrained(name, trust_remote_code=False, **options)
-    except (OSError, ValueError, AttributeError, RuntimeError) as error:
-        raise ModelError(f"Cannot load the {library_class} of {name}: {error}") from error
 
 
 def _kind_of(architecture: str) -> str:

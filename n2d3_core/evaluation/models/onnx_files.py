@@ -22,6 +22,7 @@ from n2d3_core.evaluation.models.model import (
     refuse_other_kind,
 )
 from n2d3_core.media.extras import import_extra
+from n2d3_core.media.pretrained import from_hub
 
 _TYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
 _YOLO_TASKS = {"detect": "detector", "classify": "classifier"}
@@ -37,7 +38,7 @@ def open_onnx(
     homes = (home for home in path.absolute().parents[:2] if session.input == "pixel_values")
     home = next((home for home in homes if (home / "preprocessor_config.json").exists()), None)
     if home and not takes:
-        parts = (hugging_face.load(c, str(home)) for c in ("AutoConfig", "AutoImageProcessor"))
+        parts = (from_hub(c, str(home)) for c in ("AutoConfig", "AutoImageProcessor"))
         config, processor = parts
         return hugging_face.with_processor(
             path.name, lambda x: SimpleNamespace(**session(x)), config, processor, kind, size
@@ -52,6 +53,8 @@ def open_onnx(
         names = names or parse_names(session.tags["names"], path)
     if task := session.tags.get("task") if "names" in session.tags else None:
         refuse_other_kind(path.name, _YOLO_TASKS.get(task, f"YOLO model for {task!r}"), kind)
+    if version_5 := kind == "detector" and not task and session.tags.keys() >= {"names", "stride"}:
+        task = "detect"
     takes = takes or ("bytes" if session.types[session.input] == "uint8" else None)
     takes = takes or ("unit" if task else None)
     if takes is None or takes not in NORMALISATIONS:
@@ -66,6 +69,7 @@ def open_onnx(
         outputs = session({session.input: pixels if session.batched else pixels[0]})
         if kind == "segmenter" and session.channels_last:
             return {key: x.movedim(3, 1) if x.ndim == 4 else x for key, x in outputs.items()}
+        outputs = yolo.as_later_versions(outputs) if version_5 else outputs
         return yolo.decode(outputs, len(names)) if kind == "detector" and names else outputs
 
     model = Model(f"{path.name}, which takes {takes!r}", run, names, size)

@@ -45,6 +45,14 @@ def centre_cropped(run: Run, size: Size) -> Run:
     return run_on_centre
 
 
+def as_later_versions(outputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """YOLOv5's rows (1, N, 5 + classes), whose fifth number is the chance of any object."""
+    return {
+        name: torch.cat([rows[..., :4], rows[..., 4:5] * rows[..., 5:]], -1).mT
+        for name, rows in outputs.items()
+    }
+
+
 def decode(outputs: Mapping[str, Tensor], classes: int) -> Any:
     """Raw output (1, 4 + classes, N) as boxes after non-maximum suppression; any other as it is."""
     from torchvision.ops import batched_nms, box_convert
