@@ -35,7 +35,7 @@ from n2d3_core.understanding.network import TaskNetwork
 from n2d3_core.understanding.scoring import Condition, predict
 
 CPU = torch.device("cpu")
-MINUTES = {"detr": 30, "segmenter": 4}
+MINUTES = {"detr": 30, "segmenter": 20}
 DETR_DAYS = 125
 Row = dict[str, Any]
 
