@@ -1,31 +1,107 @@
-"""UniPrior's ablation over six seeds, for the classifier and the segmenter.
+"""The book's ablations: both papers' parts, and our own loss terms.
 
-    python benchmarks/ablations.py DATA
+    python benchmarks/ablations.py DATA [STUDY...]
 
-DATA holds bdd100k and bdd10k-small. That is 108 runs, which stay in runs/ablations/ and resume.
+DATA holds bdd100k and bdd10k-small. The runs stay in runs/ablations/, and resume.
 """
 
 import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
+from faults import MEASURES
 from networks import TRIALS
 
 from n2d3_book.tables import tables_folder
-from n2d3_core.experiments.ablations import UNIPRIOR
-from n2d3_core.experiments.sweeps import run_sweep
+from n2d3_core import train, translate
+from n2d3_core.datasets import read_dataset
+from n2d3_core.evaluation.scoring import UNTRANSLATED
+from n2d3_core.experiments import ablations
+from n2d3_core.experiments.sweeps import Variant
 from n2d3_core.media.paths import runs_folder
-from n2d3_core.progress import bars
+from n2d3_core.media.pictures import read_picture, resize_picture, write_picture
 
-STUDIES = {"uniprior": ("classify", 800), "segmentation": ("segment", 1000)}
-VARIANTS = [variant._replace(seeds=6) for variant in UNIPRIOR if variant.table != "alpha"]
+Row = dict[str, Any]
+# The paper's networks at a quarter of their width, with CUT's optimiser and mean over layers.
+FROM_SCRATCH = {
+    "preset": "paper",
+    "crop_height": 64,
+    "crop_width": 64,
+    "zoom": 1.125,
+    "width": 16,
+    "critic_width": 16,
+    "degnce_weight": 0.2,
+    "learning_rate": 2e-4,
+    "beta1": 0.5,
+    "steps": 2000,
+    "scores": "inception,ssim",
+}
+
+
+def runs(
+    study: str, task: str | None, variants: Sequence[Variant], **shared: Any
+) -> Iterator[tuple[Row, Any]]:
+    """Each run's row of the table, and the run."""
+    for seed in range(max(variant.seeds for variant in variants)):
+        for variant in (variant for variant in variants if seed < variant.seeds):
+            folder = runs_folder() / "ablations" / study / f"{variant.name} {seed}"
+            run = train(task, **shared | dict(variant.parameters), seed=seed, run_dir=folder)
+            numbers = {key: x for key, x in run.metrics.items() if isinstance(x, int | float)}
+            yield {"table": variant.table, "variant": variant.name, "seed": seed, **numbers}, run
+
+
+def thumbnails(data: Path) -> Path:
+    """Scored against full-size days, results this small would be judged by their blur alone."""
+    frames, root = read_dataset("bdd100k", data / "bdd100k"), runs_folder() / "thumbnails"
+    sides = frames.train.night, frames.train.day, frames.test.night, frames.test.day
+    for name, paths in zip(("trainA", "trainB", "testA", "testB"), sides, strict=True):
+        (root / name).mkdir(parents=True, exist_ok=True)
+        for path in paths:
+            if not (target := root / name / f"{path.stem}.png").exists():
+                write_picture(target, resize_picture(read_picture(path), 72, 128))
+    return root
+
+
+def degnce(data: Path) -> Iterator[Row]:
+    variants = [v for v in ablations.DEGNCE if v.table == "components" and v.seeds > 1]
+    variants.append(Variant("controls", "after one step", {"steps": 1}))
+    shared = FROM_SCRATCH | {"dataset": "folder", "data_root": thumbnails(data)}
+    for row, run in runs("degnce", None, variants, **shared):
+        yield row
+        if row["table"] == "controls":
+            night = {key: x["value"] for key, x in run.metrics["rows"][UNTRANSLATED].items()}
+            yield row | night | {"variant": UNTRANSLATED, "steps": 0, "seconds": 0}
+
+
+def fast_losses(data: Path) -> Iterator[Row]:
+    shared: Row = {"dataset": "bdd100k", "data_root": data / "bdd100k", "preset": "fast"}
+    shared |= {"steps": 1500, "scores": "inception,clip,objects"}
+    for row, run in runs("fast_losses", None, ablations.FAST_LOSSES, **shared):
+        model = partial(translate, model=run.folder.model)
+        yield row | {fault.__name__: float(fault(model)) for fault in MEASURES}
+
+
+def uniprior(data: Path, task: str = "classify", steps: int = 800) -> Iterator[Row]:
+    variants = [v._replace(seeds=6) for v in ablations.UNIPRIOR if v.table != "alpha"]
+    dataset = TRIALS[task].dataset
+    shared: Row = {"dataset": dataset, "data_root": data / dataset, "preset": "fast"}
+    return (row for row, _ in runs(task, task, variants, **shared, steps=steps))
+
+
+STUDIES: dict[str, Callable[[Path], Iterator[Row]]] = {
+    "degnce": degnce,
+    "fast_losses": fast_losses,
+    "uniprior": uniprior,
+    "segmentation": partial(uniprior, task="segment", steps=1000),
+}
 
 if __name__ == "__main__":
-    for name, (task, steps) in STUDIES.items():
-        dataset = TRIALS[task].dataset
-        shared: dict[str, object] = {
-            "dataset": dataset,
-            "data_root": Path(sys.argv[1], dataset).resolve(),
-        }
-        shared |= {"preset": "fast", "steps": steps}
-        table = run_sweep(task, VARIANTS, shared, runs_folder() / "ablations" / name, bars)
-        table.round(3).to_csv(tables_folder() / f"{name}.csv", index=False)
+    for name in sys.argv[2:] or STUDIES:
+        rows = []
+        for found in STUDIES[name](Path(sys.argv[1])):
+            print(found, flush=True)
+            rows.append(found)
+        pd.DataFrame(rows).round(3).to_csv(tables_folder() / f"{name}.csv", index=False)

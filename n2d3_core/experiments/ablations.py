@@ -37,6 +37,16 @@ DEGNCE = [
     *(Variant("patches", str(n), {"patches": n}) for n in (512, 1024)),
 ]
 
+
+def _without(table: str, *losses: str) -> list[Variant]:
+    return [Variant(table, f"without {loss}", {f"{loss}_weight": 0}, _SEEDS) for loss in losses]
+
+
+FAST_LOSSES = [
+    Variant("terms", "all", {}, _SEEDS),
+    *_without("terms", "degnce", "twin", "signal", "tone", "moments"),
+]
+
 _ALPHAS = [
     *(Variant("alpha", str(alpha), {"alpha": alpha}) for alpha in (0.7, 0.8)),
     Variant("alpha", "0.9", {}, _SEEDS),
@@ -46,10 +56,7 @@ UNIPRIOR = [
     *(Variant("methods", m, {"method": m}, _SEEDS) for m in ("day_only", "twins", "prior")),
     Variant("methods", "full", {}, _SEEDS),
     Variant("methods", "the paper's twins", {"method": "twins", "street_share": 0}, _SEEDS),
-    *(
-        Variant("parts", f"without {loss}", {f"{loss}_weight": 0}, _SEEDS)
-        for loss in ("consistency", "decoding", "contrast", "alignment")
-    ),
+    *_without("parts", "consistency", "decoding", "contrast", "alignment"),
     *_ALPHAS,
 ]
 
