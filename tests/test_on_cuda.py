@@ -54,3 +54,18 @@ def test_a_gpu_gives_the_pictures_of_a_cpu(name, night):
         np.array(getattr(n2d3_core, name)(night, device=d), int) for d in ("cpu", "cuda")
     )
     assert np.abs(here - there).mean() < (0.01 if name == "disentangle" else 1)
+
+
+def test_random_night_darkens_a_batch_where_it_is():
+    days = torch.full((4, 3, 360, 480), 150, dtype=torch.uint8, device=CUDA)
+    nights = n2d3_core.RandomNight(p=1)(days)
+    assert (nights.device, nights.dtype) == (days.device, days.dtype)
+    assert len({float(level) for level in nights.float().mean((1, 2, 3)) if level < 75}) == 4
+
+
+def test_a_model_that_is_adapted_on_a_gpu_comes_back_where_it_was(tmp_path, write_pictures):
+    write_pictures(tmp_path, [f"{number}.png" for number in range(12)])
+    model = timm.create_model("resnet18", pretrained=False)
+    adapted = n2d3_core.adapt(model, tmp_path, steps=60, size=(64, 64), device="cuda")
+    assert adapted.conv1.weight.is_cpu
+    assert not adapted.conv1.weight.equal(model.conv1.weight)
