@@ -1,4 +1,4 @@
-"""Train the shipped `long` translator, in its three stages. A stopped run resumes.
+"""Train the shipped `long` translator, in its two stages. A stopped run resumes.
 
     python benchmarks/train_translator.py SCENES BDD100K RUN_DIR
 
@@ -11,12 +11,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from train_enhancer import SCENES_NOTICE, well_lit
 
 from n2d3_core import train
 from n2d3_core.media.model_files import load_tensors, save_tensors
-from n2d3_core.media.pictures import read_picture
 from n2d3_core.translation.translator_files import KIND
 
 # Small crops and VGG-16 alone, since the full discriminator would leave a dark sky dark.
@@ -33,13 +31,6 @@ FIRST_STAGE: dict[str, Any] = {
     "content_weight": 1,
     "signal_weight": 0.3,
 }
-THIRD_STAGE: dict[str, Any] = {"steps": 3400, "warm_up": 0, "learning_rate": 4e-4}
-
-
-def daylit(folder: Path) -> list[Path]:
-    """Without sunsets and silhouettes, which would teach that a dusk needs no translation."""
-    grounds = {path: np.array_split(read_picture(path), 2)[1] for path in well_lit(folder)}
-    return [path for path, ground in grounds.items() if np.median(ground) / 255 >= 0.25]
 
 
 def publish(model: Path, target: Path) -> None:
@@ -52,14 +43,13 @@ def publish(model: Path, target: Path) -> None:
 
 def main(photos: Path, bdd100k: Path, run_dir: Path) -> None:
     (scenes := run_dir / "scenes").mkdir(parents=True, exist_ok=True)
-    for path in daylit(photos):
+    for path in well_lit(photos):
         shutil.copy(path, scenes)
     shared: dict[str, Any] = {"dataset": "bdd100k", "data_root": bdd100k, "scenes": scenes}
     shared |= {"preset": "long", "verbose": True}
     first = train(**shared, **FIRST_STAGE, run_dir=run_dir / "first")
     second = train(**shared, start_from=first.model, warm_up=0, run_dir=run_dir / "second")
-    third = train(**shared, **THIRD_STAGE, start_from=second.model, run_dir=run_dir / "third")
-    publish(third.model, run_dir / "model.safetensors")
+    publish(second.model, run_dir / "model.safetensors")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from n2d3_core.augment.camera import GAMMA, brighten, gain_for_mean, in_eight_bits, photograph
+from n2d3_core.augment.camera import GAMMA, in_eight_bits, photograph
 from n2d3_core.augment.draws import either, uniform
 from n2d3_core.augment.jpeg import compress
 from n2d3_core.ops.filters import block_blur, neighbours_mean, spread_over
@@ -13,7 +13,6 @@ _MOST_SHOT_NOISE = 1e-3
 _QUALITIES = 25, 100
 _COARSE_SHARE = 0.25
 _GREY_SHARE = 0.06  # Many cameras drop colour at night.
-_TURNED_UP_SHARE = 0.15
 _BARRED_SHARE = 0.08
 _VIDEO_BLACK = 16 / 255
 
@@ -27,17 +26,6 @@ def record(pictures: Tensor, truth: Tensor, rng: torch.Generator) -> tuple[Tenso
         lambda: _save(pictures, rng),
     )
     return recorded, either(coarse, lambda: block_blur(truth, 2), lambda: truth)
-
-
-def turned_up(nights: Tensor, rng: torch.Generator) -> Tensor:
-    """Some as a security camera shows them: as bright as a day, noise and all, and often grey."""
-    chance, level, grey = uniform(nights, 3, rng).split(1, 1)
-
-    def bright() -> Tensor:
-        shown = torch.where(grey < 0.4, nights.mean(1, keepdim=True), nights)
-        return in_eight_bits(brighten(shown, gain_for_mean(shown, 0.5, most=12) ** level.sqrt()))
-
-    return either(chance < _TURNED_UP_SHARE, bright, lambda: nights)
 
 
 def draw_bars(pictures: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
