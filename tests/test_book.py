@@ -95,8 +95,10 @@ def test_the_stored_tables_bear_out_what_the_chapters_say_of_them():
     assert kid["CUT", 10] > kid["CUT", 0]
 
     runs = stored_table("degnce")
-    assert runs.steps.nunique() == 1, "an equal budget"
-    assert (runs[runs.table == "components"].variant.value_counts() >= 3).sum() == 4
+    trained, kid = runs[runs.table == "components"], runs.groupby("variant").kid.mean()
+    assert trained.steps.nunique() == 1, "an equal budget"
+    assert (trained.variant.value_counts() >= 3).sum() == 4
+    assert trained.kid.between(kid["night as it is"], kid["after one step"]).all()
 
     decibels = stored("enhancer", "score", "table", "variant").value["PSNR"]
     published = decibels[["paper", "weights", "alpha"]]
