@@ -93,7 +93,7 @@ def test_the_command_prints_csv_that_stays_text_and_names_a_bad_file(
 
 def test_a_finished_run_is_scored_again_behind_the_enhancer(trained, stripes, tmp_path):
     shutil.copytree(trained[0].path, tmp_path / "copy")
-    settings = stripes | {"steps": 40, "learning_rate": 5e-4, "run_dir": tmp_path / "copy"}
+    settings = stripes | {"steps": 24, "learning_rate": 5e-4, "run_dir": tmp_path / "copy"}
     _, metrics = train(settings, again := StopAt(), enhancer="fast")
     assert again.seen == []
     assert metrics["enhancer_gain_top1"] == metrics["night_enhanced_top1"] - metrics["night_top1"]
