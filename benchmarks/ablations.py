@@ -6,7 +6,7 @@ DATA holds bdd100k and bdd10k-small. The runs stay in runs/ablations/, and resum
 """
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,15 +16,16 @@ from faults import MEASURES
 from networks import TRIALS
 
 from n2d3_book.tables import tables_folder
-from n2d3_core import train, translate
+from n2d3_core import translate
 from n2d3_core.datasets import read_dataset
 from n2d3_core.evaluation.scoring import UNTRANSLATED
 from n2d3_core.experiments import ablations
-from n2d3_core.experiments.sweeps import Variant
+from n2d3_core.experiments.sweeps import Variant, finished_runs
 from n2d3_core.media.paths import runs_folder
 from n2d3_core.media.pictures import read_picture, resize_picture, write_picture
 
 Row = dict[str, Any]
+FOLDER = runs_folder() / "ablations"
 # The paper's networks at a quarter of their width, with CUT's optimiser and mean over layers.
 FROM_SCRATCH = {
     "preset": "paper",
@@ -39,18 +40,6 @@ FROM_SCRATCH = {
     "steps": 2000,
     "scores": "inception,ssim",
 }
-
-
-def runs(
-    study: str, task: str | None, variants: Sequence[Variant], **shared: Any
-) -> Iterator[tuple[Row, Any]]:
-    """Each run's row of the table, and the run."""
-    for seed in range(max(variant.seeds for variant in variants)):
-        for variant in (variant for variant in variants if seed < variant.seeds):
-            folder = runs_folder() / "ablations" / study / f"{variant.name} {seed}"
-            run = train(task, **shared | dict(variant.parameters), seed=seed, run_dir=folder)
-            numbers = {key: x for key, x in run.metrics.items() if isinstance(x, int | float)}
-            yield {"table": variant.table, "variant": variant.name, "seed": seed, **numbers}, run
 
 
 def thumbnails(data: Path) -> Path:
@@ -69,7 +58,7 @@ def degnce(data: Path) -> Iterator[Row]:
     variants = [v for v in ablations.DEGNCE if v.table == "components" and v.seeds > 1]
     variants.append(Variant("controls", "after one step", {"steps": 1}))
     shared = FROM_SCRATCH | {"dataset": "folder", "data_root": thumbnails(data)}
-    for row, run in runs("degnce", None, variants, **shared):
+    for row, run in finished_runs(None, variants, shared, FOLDER / "degnce"):
         yield row
         if row["table"] == "controls":
             night = {key: x["value"] for key, x in run.metrics["rows"][UNTRANSLATED].items()}
@@ -79,7 +68,7 @@ def degnce(data: Path) -> Iterator[Row]:
 def fast_losses(data: Path) -> Iterator[Row]:
     shared: Row = {"dataset": "bdd100k", "data_root": data / "bdd100k", "preset": "fast"}
     shared |= {"steps": 1500, "scores": "inception,clip,objects"}
-    for row, run in runs("fast_losses", None, ablations.FAST_LOSSES, **shared):
+    for row, run in finished_runs(None, ablations.FAST_LOSSES, shared, FOLDER / "fast_losses"):
         model = partial(translate, model=run.folder.model)
         yield row | {fault.__name__: float(fault(model)) for fault in MEASURES}
 
@@ -88,7 +77,8 @@ def uniprior(data: Path, task: str = "classify", steps: int = 800) -> Iterator[R
     variants = [v._replace(seeds=6) for v in ablations.UNIPRIOR if v.table != "alpha"]
     dataset = TRIALS[task].dataset
     shared: Row = {"dataset": dataset, "data_root": data / dataset, "preset": "fast"}
-    return (row for row, _ in runs(task, task, variants, **shared, steps=steps))
+    runs = finished_runs(task, variants, shared | {"steps": steps}, FOLDER / task)
+    return (row for row, _ in runs)
 
 
 STUDIES: dict[str, Callable[[Path], Iterator[Row]]] = {
@@ -101,7 +91,7 @@ STUDIES: dict[str, Callable[[Path], Iterator[Row]]] = {
 if __name__ == "__main__":
     for name in sys.argv[2:] or STUDIES:
         rows = []
-        for found in STUDIES[name](Path(sys.argv[1])):
+        for found in STUDIES[name](Path(sys.argv[1]).resolve()):
             print(found, flush=True)
             rows.append(found)
         pd.DataFrame(rows).round(3).to_csv(tables_folder() / f"{name}.csv", index=False)

@@ -299,9 +299,9 @@ def test_the_demonstrations_settings_stay_with_the_samples(sets):
 
 
 def test_a_trained_detector_finds_faces_by_command_and_in_python(tmp_path):
-    run = configure_run("detect_faces", method="day_only", steps=50, device="cpu")
+    run = configure_run("detect_faces", method="twins", device="cpu")
     metrics = run.train()
-    assert metrics["day_ap50"] > 60 > metrics["night_ap50"]
+    assert min(metrics["day_ap50"], metrics["night_ap50"]) > 60
     assert metrics["ap50_by_light"]["0.0007"] == pytest.approx(metrics["night_ap50"])
     assert list(metrics["ap50_by_light"]) == ["0.0007", "0.001", "0.003", "0.01", "0.03", "0.1"]
     assert "synthetic" in metrics["protocol"]["night"]

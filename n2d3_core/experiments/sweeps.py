@@ -1,7 +1,7 @@
 """Many runs of one notebook, which resume where they stopped, and their table."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,7 +36,23 @@ def run_sweep(
 
     Without a `task`, these are translators. Equal variants share their runs.
     """
-    notebook, rows = task or "train", []
+    rows = []
+    for row, _ in finished_runs(task, variants, shared, folder, progress):
+        rows.append(row)
+        table = pd.DataFrame(rows)
+        atomic.write_bytes(folder / "table.csv", table.round(3).to_csv(index=False).encode())
+    return table
+
+
+def finished_runs(
+    task: str | None,
+    variants: Sequence[Variant],
+    shared: Mapping[str, Any],
+    folder: Path,
+    progress: Progress = silent,
+) -> Iterator[tuple[dict[str, Any], Run[Any, Any]]]:
+    """Each row of `run_sweep` with its run, for a caller who measures more."""
+    notebook = task or "train"
     runs = [(variant, seed) for variant in variants for seed in range(variant.seeds)]
     for variant, seed in progress(runs, "runs"):
         given = {**shared, **variant.parameters, "seed": seed}
@@ -54,10 +70,7 @@ def run_sweep(
         else:
             _execute(notebook, run, given | {"losses": losses})
         numbers = {name: x for name, x in run.metrics.items() if isinstance(x, int | float)}
-        rows.append({"table": variant.table, "variant": variant.name, "seed": seed, **numbers})
-        table = pd.DataFrame(rows)
-        atomic.write_bytes(folder / "table.csv", table.round(3).to_csv(index=False).encode())
-    return table
+        yield {"table": variant.table, "variant": variant.name, "seed": seed, **numbers}, run
 
 
 def _execute(notebook: str, run: Run[Any, Any], parameters: dict[str, Any]) -> None:

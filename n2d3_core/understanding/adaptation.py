@@ -99,12 +99,15 @@ def adapt[Model: nn.Module](
     if night is not None:
         colours = day_and_twin.mean_colours(day_and_twin.unlabelled_pictures("night", night, 1))
     first = next(day_and_twin.readable(days))
+    stated = stated_size(model)
     height, width = (
         convert("size", size, tuple[_Side, _Side] | None)
-        or stated_size(model)
+        or stated
         or size_of_area(first, min(first.shape[2:].numel(), _LARGEST_AREA), multiple=4)
     )
-    teacher, window, taps = _fitted(model, prepare(resize(first, (height, width)).to(target)))
+    whole = prepare(resize(first, (height, width)).to(target))
+    windows = [None] if stated or resizes_itself(model) else [_WINDOW, None]
+    teacher, window, taps = _fitted(model, whole, windows)
     batch = _BATCHES[height * width < 128**2]
 
     def pairs(pictures: Iterable[Tensor]) -> Tensor:
@@ -154,13 +157,14 @@ def adapt[Model: nn.Module](
     return adapted
 
 
-def _fitted(model: nn.Module, whole: Tensor) -> tuple[nn.Module, int | None, Taps]:
+def _fitted(
+    model: nn.Module, whole: Tensor, windows: Sequence[int | None]
+) -> tuple[nn.Module, int | None, Taps]:
     """A frozen copy, the side of its training windows, and its taps, in the fastest way that works.
 
     Some networks take only one size, and some `view` their maps, which channels-last forbids.
     """
     teacher = copy.deepcopy(model).float().to(whole.device).eval().requires_grad_(False)
-    windows = [None] if stated_size(model) or resizes_itself(model) else [_WINDOW, None]
 
     def attempt(
         layout: torch.memory_format, window: int | None
