@@ -15,6 +15,7 @@ from train_enhancer import SCENES_NOTICE, well_lit
 
 from n2d3_core import train
 from n2d3_core.media.model_files import load_tensors, save_tensors
+from n2d3_core.media.paths import BDD100K_NOTICE
 from n2d3_core.translation.translator_files import KIND
 
 # Small crops and VGG-16 alone, since the full discriminator would leave a dark sky dark.
@@ -31,13 +32,14 @@ FIRST_STAGE: dict[str, Any] = {
     "content_weight": 1,
     "signal_weight": 0.3,
 }
+STAGES = {"first": FIRST_STAGE, "second": {"warm_up": 0}}
 
 
 def publish(model: Path, target: Path) -> None:
     """In float16, which halves the file, and with the terms of the scenes too."""
     tensors, settings = load_tensors(model, KIND)
     halved = {name: weights.half() for name, weights in tensors.items()}
-    notice = f"{SCENES_NOTICE}\n\n{settings['notice']}"
+    notice = f"{SCENES_NOTICE}\n\n{BDD100K_NOTICE.read_text(encoding='utf-8')}"
     save_tensors(target, halved, KIND, settings | {"notice": notice})
 
 
@@ -47,9 +49,9 @@ def main(photos: Path, bdd100k: Path, run_dir: Path) -> None:
         shutil.copy(path, scenes)
     shared: dict[str, Any] = {"dataset": "bdd100k", "data_root": bdd100k, "scenes": scenes}
     shared |= {"preset": "long", "verbose": True}
-    first = train(**shared, **FIRST_STAGE, run_dir=run_dir / "first")
-    second = train(**shared, start_from=first.model, warm_up=0, run_dir=run_dir / "second")
-    publish(second.model, run_dir / "model.safetensors")
+    for name, stage in STAGES.items():
+        shared["start_from"] = train(**shared | stage, run_dir=run_dir / name).folder.model
+    publish(shared["start_from"], run_dir / "model.safetensors")
 
 
 if __name__ == "__main__":

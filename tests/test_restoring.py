@@ -1,5 +1,6 @@
 """The parts of the `long` preset: its generator, night pairs, views and losses."""
 
+import hashlib
 import io
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from n2d3_core.augment.jpeg import compress
 from n2d3_core.augment.lamps import glaring_lamps
 from n2d3_core.augment.night_pairs import make_pairs, sky_matte
 from n2d3_core.errors import SettingsError
+from n2d3_core.media.model_files import load_tensors
 from n2d3_core.media.tensors import to_tensor
 from n2d3_core.ops.dct import dct_basis
 from n2d3_core.ops.muon import Muon
@@ -166,6 +168,23 @@ def test_a_long_run_warms_up_and_records_its_scenes(tiny_long, tmp_path, write_p
     assert np.mean(translate(night, run.folder.model)) > np.mean(night) + 5
     with pytest.raises(SettingsError, match="scene_pictures: '2 files"):
         train(**tiny_long)
+
+
+def test_the_script_that_makes_the_shipped_model_runs_to_its_end(
+    tiny_long, tmp_path, monkeypatch, night
+):
+    monkeypatch.syspath_prepend(SAMPLES.parents[1] / "benchmarks")
+    import train_translator as script
+
+    small = {name: x for name, x in tiny_long.items() if name not in ("run_dir", "warm_up")}
+    for name, stage in script.STAGES.items():
+        monkeypatch.setitem(script.STAGES, name, stage | small | {"steps": 2})
+    script.main(SAMPLES / "day", tmp_path / "data", made := tmp_path / "made")
+    settings = load_tensors(made / "model.safetensors", "night-to-day translator")[1]
+    first = hashlib.sha256((made / "first" / "model.safetensors").read_bytes()).hexdigest()
+    assert settings["start_from"] == f"SHA-256 {first[:12]}"
+    assert "SICE" in settings["notice"]
+    assert translate(night, made / "model.safetensors").size == night.size
 
 
 @pytest.mark.parametrize(
