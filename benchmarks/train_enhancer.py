@@ -32,8 +32,9 @@ from n2d3_core.training.step import Step
 
 SEED = 0
 STEPS = {"meter": 6000, "denoiser": 18_000}
-SCENES_NOTICE = (
-    "Trained on SICE (Cai et al., 2018), which is for non-commercial use, and on BDD100K."
+NOTICE = (
+    "Trained on SICE (Cai et al., 2018), which is for non-commercial use, and on BDD100K.\n\n"
+    + BDD100K_NOTICE.read_text(encoding="utf-8")
 )
 
 
@@ -70,8 +71,7 @@ def main(scenes_folder: Path, bdd100k: Path, run_dir: Path) -> None:
     train("meter", MeterStep(model.meter, device), Batches(samples, 25))
     crops = CropStream(scenes, crop=(96, 96), zoom=4.5, seed=(SEED, 2))
     train("denoiser", DenoiserStep(model.denoiser, model.meter, device), Batches([crops], 8))
-    notice = f"{SCENES_NOTICE}\n\n{BDD100K_NOTICE.read_text(encoding='utf-8')}"
-    provenance = record | {"trained_steps": STEPS, "notice": notice}
+    provenance = record | {"trained_steps": STEPS, "notice": NOTICE}
     save_enhancer(run_dir / "model.safetensors", model, provenance)
 
 

@@ -11,11 +11,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from train_enhancer import SCENES_NOTICE, well_lit
+from train_enhancer import NOTICE, well_lit
 
 from n2d3_core import train
 from n2d3_core.media.model_files import load_tensors, save_tensors
-from n2d3_core.media.paths import BDD100K_NOTICE
 from n2d3_core.translation.translator_files import KIND
 
 # Small crops and VGG-16 alone, since the full discriminator would leave a dark sky dark.
@@ -39,8 +38,7 @@ def publish(model: Path, target: Path) -> None:
     """In float16, which halves the file, and with the terms of the scenes too."""
     tensors, settings = load_tensors(model, KIND)
     halved = {name: weights.half() for name, weights in tensors.items()}
-    notice = f"{SCENES_NOTICE}\n\n{BDD100K_NOTICE.read_text(encoding='utf-8')}"
-    save_tensors(target, halved, KIND, settings | {"notice": notice})
+    save_tensors(target, halved, KIND, settings | {"notice": NOTICE})
 
 
 def main(photos: Path, bdd100k: Path, run_dir: Path) -> None:

@@ -7,7 +7,6 @@ from n2d3_core.media.paths import project_folder
 _LABELS = {
     "kid": "KID × 1000 ↓",
     "fid": "FID ↓",
-    "clip": "CLIP distance ↓",
     "lpips": "LPIPS ↓",
     "ssim": "SSIM ↑",
     "objects": "objects, % ↑",
